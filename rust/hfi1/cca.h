@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * What C and Rust share of a port's congestion control agent (CCA).
+ */
+
+#ifndef _HFI1_RUST_CCA_H
+#define _HFI1_RUST_CCA_H
+
+#include <linux/spinlock_types.h>
+#include <linux/types.h>
+
+struct hfi1_devdata;
+struct hfi1_pportdata;
+
+#include "../mad.h"
+
+/**
+ * struct hfi1_cca_census - how the indices of a port's SLs are spread
+ * @highest: the highest index
+ * @sls_at: for each index above 0, the number of SLs that are at it
+ */
+struct hfi1_cca_census {
+	u16 highest;
+	u8 sls_at[CC_TABLE_SHADOW_MAX];
+};
+
+/**
+ * struct hfi1_cca_log - where the port keeps its threshold log for mad.c
+ * @lock: protects the rest
+ * @sl_map: one bit for each SL that has been logged
+ * @count: the number of events
+ * @next: the element of @events that is written next
+ * @events: a ring of OPA_CONG_LOG_ELEMS
+ */
+struct hfi1_cca_log {
+	spinlock_t *lock;
+	u8 *sl_map;
+	u16 *count;
+	int *next;
+	struct opa_hfi1_cong_log_event_internal *events;
+};
+
+/**
+ * struct hfi1_cca - a port's congestion control agent
+ * @state: the subnet manager's table and settings
+ * @max_len: the port's ibmaxlen
+ * @speed: the port's link_speed_active
+ * @width: the port's link_width_active
+ * @lock: protects @census, and writes to @throttle
+ * @log: the threshold log
+ * @throttle: each SL's index in bits 15:0, and whether its timer is armed
+ * @census: a summary of @throttle
+ *
+ * The pointers lead into the port that holds the agent, and never change after
+ * hfi1_cca_init(). The rest starts as zeros and belongs to Rust.
+ */
+struct hfi1_cca {
+	struct cc_state __rcu **state;
+	const u32 *max_len;
+	const u16 *speed;
+	const u16 *width;
+	spinlock_t *lock;
+	struct hfi1_cca_log log;
+	u32 throttle[OPA_MAX_SLS];
+	struct hfi1_cca_census census;
+};
+
+/* In C. */
+void hfi1_cca_init(struct hfi1_pportdata *ppd);
+unsigned long hfi1_cca_lock(spinlock_t *lock);
+void hfi1_cca_unlock(spinlock_t *lock, unsigned long flags);
+void hfi1_cca_write_gap(struct hfi1_cca *cca, u16 gap);
+void hfi1_cca_start_timer(struct hfi1_cca *cca, u8 sl, u32 ns);
+
+/* In Rust. The caller holds the RCU read lock. */
+void hfi1_rust_becn(struct hfi1_cca *cca, u8 sl, u32 rlid, u32 lqpn, u32 rqpn,
+		    u8 svc_type);
+s64 hfi1_rust_cca_tick(struct hfi1_cca *cca, u8 sl);
+
+#endif /* _HFI1_RUST_CCA_H */

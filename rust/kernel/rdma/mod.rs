@@ -1,0 +1,5 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! RDMA: InfiniBand and its relatives.
+//!
+//! C header: [`include/rdma/ib_verbs.h`](srctree/include/rdma/ib_verbs.h)

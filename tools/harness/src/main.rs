@@ -1,0 +1,67 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What the Makefile's commands run. The variables come in the environment.
+
+mod bench;
+mod debian;
+mod host;
+mod kernel;
+mod kunit;
+mod patches;
+mod story;
+mod tests;
+mod tree;
+mod vm;
+
+use anyhow::{bail, Result};
+use host::var;
+use std::io::{self, Write};
+use std::process::ExitCode;
+use vm::Boot;
+
+/// `make vm`: one command, or a shell.
+fn guest() -> Result<ExitCode> {
+    let command = var("CMD");
+    let mut vm = Boot {
+        terminal: command.is_none(),
+        ..Boot::chosen()?
+    }
+    .start("vm")?;
+    let mut status = 0;
+    if let Some(command) = command {
+        let output = vm.run(&command, &mut io::stdout(), &mut io::stderr());
+        io::stdout().flush()?;
+        status = output?;
+    } else {
+        host::say("The drivers are loaded. Leave the shell to power off.");
+        vm.shell()?;
+    }
+    vm.finish()?;
+    Ok(status.into())
+}
+
+fn dispatch(command: &str) -> Result<ExitCode> {
+    let filter = var("FILTER");
+    let filter = filter.as_deref().unwrap_or("*");
+    match command {
+        "vm" => return guest(),
+        "run" => story::tell(),
+        "test" => tests::run(tests::Set::Quick, filter),
+        "soak" => tests::run(tests::Set::Soak, filter),
+        "lint" => tests::run(tests::Set::Quick, "lint/*"),
+        "kunit" => tests::tally(|report| kunit::built_in(filter, report)),
+        "bench" => bench::run(filter),
+        "edit-patches" => patches::edit(),
+        "save-patches" => patches::save(),
+        _ => bail!("unknown command '{command}'; see `make help`"),
+    }?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn main() -> ExitCode {
+    let command = std::env::args().nth(1).unwrap_or_default();
+    dispatch(&command).unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        ExitCode::FAILURE
+    })
+}

@@ -1,0 +1,33 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Every test, by topic.
+
+mod runner;
+
+pub use runner::{run, tally, Report, Set};
+
+use crate::kunit;
+use crate::vm::{Boot, Vm};
+use anyhow::Result;
+
+/// One check in a running guest.
+pub type Case = (&'static str, fn(&mut Vm) -> Result<()>);
+
+/// A test. One whose name starts with `soak-` belongs to `make soak`.
+pub enum Test {
+    /// Boots what it needs, if anything.
+    Host(&'static str, fn() -> Result<()>),
+    /// Cases that share a boot, once for each IMPL under test. Each is named `name/case`.
+    Guest {
+        name: &'static str,
+        boot: fn() -> Boot<'static>,
+        cases: &'static [Case],
+    },
+    /// Runs another test framework, and reports each of its results.
+    Many(&'static str, fn(&Report) -> Result<()>),
+}
+
+const TOPICS: &[&[Test]] = &[&[
+    Test::Many("kunit/modules", kunit::modules),
+    Test::Many("built-in/kunit", |report| kunit::built_in("*", report)),
+]];

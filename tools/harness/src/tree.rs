@@ -1,0 +1,137 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! `build/linux`: a copy of the kernel's source, with the patches and the overlay.
+
+use crate::host::{self, build, cmd, once, repo, step, Run};
+use crate::{debian, patches};
+use anyhow::{ensure, Context, Result};
+use fs_err as fs;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+/// Where the repository's files go in the kernel.
+const OVERLAY: &[(&str, &str)] = &[
+    ("rust/kernel/rdma", "rust/kernel/rdma"),
+    ("rust/mlx5", "drivers/infiniband/hw/mlx5/rust"),
+    ("rust/hfi1", "drivers/infiniband/hw/hfi1/rust"),
+    (
+        "kunit-tests/.kunitconfig",
+        "drivers/infiniband/.kunitconfig",
+    ),
+    ("kunit-tests/mlx5", "drivers/infiniband/hw/mlx5/rust/tests"),
+    ("kunit-tests/hfi1", "drivers/infiniband/hw/hfi1/rust/tests"),
+    ("kunit-tests/hfi1-port", "drivers/infiniband/hw/hfi1/tests"),
+    ("samples/kernel", "samples/rust"),
+    ("Documentation/infiniband", "Documentation/infiniband"),
+];
+
+/// The parts of the kernel that a patch or the overlay may change.
+pub const SCOPE: &[&str] = &[
+    "Documentation/infiniband",
+    "MAINTAINERS",
+    "drivers/infiniband",
+    "include/linux/mlx5",
+    "include/rdma",
+    "rust",
+    "samples/rust",
+];
+
+/// The unpatched kernel.
+pub struct Source {
+    pub dir: PathBuf,
+    pub version: String,
+    /// Changes whenever a file does.
+    pub digest: String,
+}
+
+impl Source {
+    pub fn get() -> Result<&'static Self> {
+        static SOURCE: OnceLock<Source> = OnceLock::new();
+        if let Some(source) = SOURCE.get() {
+            return Ok(source);
+        }
+        let dir = debian::kernel_source()?;
+        let version = version(&dir).with_context(|| format!("{dir:?} is no kernel source"))?;
+        ensure!(
+            dir.join("include/rdma/frmr_pools.h").exists(),
+            "{dir:?} is Linux {version}, which has no FRMR pools; 7.3 is needed"
+        );
+        let list = [
+            "-name",
+            ".git",
+            "-prune",
+            "-o",
+            "-type",
+            "f",
+            "-printf",
+            "%p %s %T@\n",
+        ];
+        let digest = host::digest(cmd!("find", dir).args(list).read()?);
+        Ok(SOURCE.get_or_init(|| Source {
+            dir,
+            version,
+            digest,
+        }))
+    }
+}
+
+fn version(source: &Path) -> Result<String> {
+    let makefile = fs::read_to_string(source.join("Makefile"))?;
+    let parts = ["VERSION = ", "PATCHLEVEL = ", "SUBLEVEL = "]
+        .map(|name| makefile.lines().find_map(|line| line.strip_prefix(name)));
+    let parts: Option<Vec<_>> = parts.into_iter().collect();
+    Ok(parts.context("its Makefile has no version")?.join("."))
+}
+
+/// Each file of the overlay: its path in the repository, and in the kernel.
+pub fn overlay() -> Result<Vec<(PathBuf, PathBuf)>> {
+    let mut overlay = Vec::new();
+    for (from, to) in OVERLAY {
+        for file in host::files(Path::new(from))? {
+            let below = file.strip_prefix(from)?.components();
+            let to = Path::new(to).components().chain(below).collect();
+            overlay.push((file, to));
+        }
+    }
+    Ok(overlay)
+}
+
+/// Brings `build/linux` up to date, with the patches of `groups`. The caller holds the build lock.
+///
+/// The patches are applied elsewhere, so one that fails leaves the tree as it was. Files are
+/// compared by content, so Kbuild rebuilds just what differs, whichever way its time has moved.
+pub fn update(groups: &[&str]) -> Result<PathBuf> {
+    let (source, tree) = (Source::get()?, build("linux"));
+    let stage = build("stage").join(host::digest(groups));
+    once(&stage, (&source.digest, patches::series(groups)?), || {
+        patches::apply(&stage, source, groups)
+    })?;
+    cmd!("git", "-C", stage, "clean", "-qfdx").show()?;
+    for (from, to) in overlay()? {
+        let to = stage.join(to);
+        fs::create_dir_all(
+            to.parent()
+                .context("the overlay's files have directories")?,
+        )?;
+        fs::copy(repo(from), to)?;
+    }
+
+    let sync = ["-rlcE", "--delete", "--chmod=u+w", "--exclude=.git"];
+    once(&tree, &source.digest, || {
+        let what = format!(
+            "Copying Linux {} to build/linux (half a minute)",
+            source.version
+        );
+        step(&what, || {
+            cmd!("rsync")
+                .args(sync)
+                .arg(source.dir.join(""))
+                .arg(&tree)
+                .show()
+        })
+    })?;
+    let mut rsync = std::process::Command::new("rsync");
+    rsync.current_dir(stage).args(sync).arg("-R");
+    rsync.args(SCOPE).arg(&tree).show()?;
+    Ok(tree)
+}
