@@ -18,6 +18,7 @@ const GUEST: &[&str] = &[
     "ibverbs-utils",
     "iproute2",
     "libibverbs-dev",
+    "python3-pyverbs",
 ];
 
 /// The mirror that the host's own apt uses.

@@ -87,9 +87,13 @@ fn quoted(path: &Path) -> String {
 
 fn start_model(options: &str, socket: &Path, dir: &Path) -> Result<Process> {
     let (log, errors) = (dir.join("nic.jsonl"), dir.join("nic.err"));
+    let tree = debian::kernel_source()?;
+    // Whoever reads the model's log decodes it by the same header.
+    connectx::ifc::load(&tree)?;
     let mut model = Process(
         cmd!(programs::model()?, "--socket", socket, "--log", log)
             .args(options.split_whitespace())
+            .env("KERNEL_TREE", tree)
             .stdin(Stdio::null())
             .stdout(Stdio::piped())
             .stderr(fs::File::create(&errors)?.into_file())
