@@ -26,14 +26,7 @@ fn all() -> Result<&'static [PathBuf]> {
         return Ok(programs);
     }
     let messages = cargo()?
-        .args([
-            "build",
-            "-q",
-            "--locked",
-            "--workspace",
-            "--exclude",
-            "harness",
-        ])
+        .args(["build", "-q", "--locked", "--workspace"])
         .arg("--message-format=json-render-diagnostics")
         .read()?;
     let mut programs = Vec::new();
@@ -41,6 +34,7 @@ fn all() -> Result<&'static [PathBuf]> {
         let message: Value = serde_json::from_str(line)?;
         programs.extend(message["executable"].as_str().map(PathBuf::from));
     }
+    programs.retain(|program| !program.ends_with("harness"));
     Ok(PROGRAMS.get_or_init(|| programs))
 }
 
