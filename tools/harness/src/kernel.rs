@@ -65,12 +65,14 @@ pub enum Flavor {
     Debug,
     /// The `.kunitconfig`: drivers built in, and the doc tests.
     Kunit,
+    /// The same with the samples, for Clippy and `W=1`. It is never linked.
+    Lint,
 }
 
 impl Flavor {
     /// The user's `CONFIG=`, if it is the base of this flavour.
     fn base(self) -> Result<Option<PathBuf>> {
-        Ok(path_var("CONFIG")?.filter(|_| self != Self::Kunit))
+        Ok(path_var("CONFIG")?.filter(|_| matches!(self, Self::Release | Self::Debug)))
     }
 
     fn name(self) -> Result<String> {
@@ -96,6 +98,7 @@ impl Flavor {
                 text.extend(lines.filter(|line| line.contains("_KUNIT_TEST=")));
             }
             Self::Kunit => text += &kunit,
+            Self::Lint => text += &(kunit + &fragment("lint")?),
         }
         let mut options: Vec<_> = host::entries(&text).map(String::from).collect();
         if imp != Impl::Rust {
@@ -120,6 +123,11 @@ fn bindgen() -> Result<PathBuf> {
     Ok(root.join("bin/bindgen"))
 }
 
+/// Keeps everyone else from changing or building the tree.
+pub fn lock() -> Result<std::fs::File> {
+    host::lock(&build("obj"))
+}
+
 /// A configured object directory. Nobody else builds while this exists.
 pub struct Kbuild {
     pub tree: PathBuf,
@@ -131,7 +139,7 @@ pub struct Kbuild {
 impl Kbuild {
     /// Updates the tree and the flavour's `.config`. Builds nothing.
     pub fn configure(flavor: Flavor, imp: Impl) -> Result<Self> {
-        let lock = host::lock(&build("obj"))?;
+        let lock = lock()?;
         let this = Self {
             tree: tree::update(imp.patches())?,
             obj: build("obj").join(flavor.name()?),
@@ -188,9 +196,8 @@ impl Kbuild {
         make.arg(format!("O={}", self.obj.display()));
         make.arg(format!("BINDGEN={}", bindgen()?.display()));
         make.args([format!("LLVM={llvm}"), format!("CC=ccache {clang}")]);
-        if self.flavor == Flavor::Kunit {
-            // This kernel doubles as the linters', which saves building another.
-            make.arg("CLIPPY=1");
+        if self.flavor == Flavor::Lint {
+            make.args(["CLIPPY=1", "W=1"]);
         }
         make.env("CCACHE_DIR", cache("ccache"))
             .env("CCACHE_BASEDIR", repo("build"));
@@ -204,11 +211,8 @@ impl Kbuild {
     }
 }
 
-/// A directory with the kernel and its modules, built if any input has changed.
-pub fn image(flavor: Flavor, imp: Impl) -> Result<PathBuf> {
-    let name = flavor.name()?;
-    let image = build(format!("images/{name}-{imp}"));
-
+/// Changes whenever something that this kernel is built from does.
+pub fn inputs(flavor: Flavor, imp: Impl) -> Result<String> {
     let mut files = Vec::new();
     for (from, to) in tree::overlay()? {
         let driver_rust = to.starts_with("drivers") && to.extension().is_some_and(|e| e == "rs");
@@ -216,16 +220,21 @@ pub fn image(flavor: Flavor, imp: Impl) -> Result<PathBuf> {
             files.push((fs::read(from)?, to));
         }
     }
-    let inputs = (
+    Ok(host::digest((
         &tree::Source::get()?.digest,
         patches::series(imp.patches())?,
         files,
         flavor.options(imp)?,
         flavor.base()?.map(fs::read).transpose()?,
         (cmd!("rustc", "-V").read()?, var("LLVM"), var("BINDGEN")),
-    );
+    )))
+}
 
-    once(&image, inputs, || {
+/// A directory with the kernel and its modules, built if any input has changed.
+pub fn image(flavor: Flavor, imp: Impl) -> Result<PathBuf> {
+    let name = flavor.name()?;
+    let image = build(format!("images/{name}-{imp}"));
+    once(&image, inputs(flavor, imp)?, || {
         let kbuild = Kbuild::configure(flavor, imp)?;
         let time = match kbuild.obj.join("vmlinux").exists() {
             true => "what has changed",

@@ -2,6 +2,8 @@
 
 //! Every test, by topic.
 
+mod cargo;
+mod lint;
 mod runner;
 
 pub use runner::{run, tally, Report, Set};
@@ -27,7 +29,14 @@ pub enum Test {
     Many(&'static str, fn(&Report) -> Result<()>),
 }
 
-const TOPICS: &[&[Test]] = &[&[
+const KUNIT: &[Test] = &[
     Test::Many("kunit/modules", kunit::modules),
     Test::Many("built-in/kunit", |report| kunit::built_in("*", report)),
-]];
+];
+
+const TOPICS: &[&[Test]] = &[
+    // One a line, the slowest first.
+    KUNIT,
+    cargo::TESTS,
+    lint::TESTS,
+];

@@ -1,0 +1,240 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! `make lint`: the usual linters on what we add, and the project's own rules.
+
+use super::Test;
+use crate::host::{self, build, cmd, once, repo, step, Run};
+use crate::kernel::{self, Flavor, Impl, Kbuild};
+use crate::tree::{self, Source};
+use crate::{patches, vm};
+use anyhow::{ensure, Result};
+use fs_err as fs;
+use std::path::{Path, PathBuf};
+
+pub const TESTS: &[Test] = &[
+    Test::Host("lint/kernel-clippy-and-w1", compilers),
+    Test::Host("lint/rustdoc", rustdoc),
+    Test::Host("lint/host-clippy", host_clippy),
+    Test::Host("lint/rustfmt", rustfmt),
+    Test::Host("lint/checkpatch", checkpatch),
+    Test::Host("lint/kernel-doc", kernel_doc),
+    Test::Host("lint/shellcheck", shellcheck),
+    Test::Host("lint/spdx", spdx),
+    Test::Host("lint/safe-logic", safe_logic),
+];
+
+fn has_suffix(path: &Path, suffixes: &[&str]) -> bool {
+    suffixes
+        .iter()
+        .any(|suffix| path.extension() == Some(suffix.as_ref()))
+}
+
+/// The overlay's files of some kinds, by their paths in the kernel.
+fn ours(suffixes: &[&str]) -> Result<Vec<PathBuf>> {
+    let paths = tree::overlay()?.into_iter().map(|(_, path)| path);
+    Ok(paths.filter(|path| has_suffix(path, suffixes)).collect())
+}
+
+/// Runs the kernel's `make`. A warning fails if it names one of `files`.
+fn without_warnings(make: &mut std::process::Command, files: &[PathBuf]) -> Result<()> {
+    let output = make.output()?;
+    let log = String::from_utf8_lossy(&output.stderr) + String::from_utf8_lossy(&output.stdout);
+    let named = files
+        .iter()
+        .any(|file| log.contains(&*file.to_string_lossy()));
+    ensure!(output.status.success() && !named, "\n{log}");
+    Ok(())
+}
+
+/// Compiles each file that we add or patch.
+fn compilers() -> Result<()> {
+    let done = build("lint/compilers");
+    once(&done, kernel::inputs(Flavor::Lint, Impl::Rust)?, || {
+        let mut files = ours(&["c", "h", "rs"])?;
+        for (_, patch) in patches::series(patches::GROUPS)? {
+            let patched = patch.lines().filter_map(|line| line.strip_prefix("+++ b/"));
+            files.extend(
+                patched
+                    .map(PathBuf::from)
+                    .filter(|path| has_suffix(path, &["c", "h"])),
+            );
+        }
+        let is_root = |file: &&PathBuf| {
+            let name = file.to_string_lossy();
+            name.ends_with(".c") || name.ends_with("_rust.rs") || name.starts_with("samples/")
+        };
+        let mut objects: Vec<_> = files
+            .iter()
+            .filter(is_root)
+            .map(|f| f.with_extension("o"))
+            .collect();
+        objects.push("rust/doctests_kernel_generated.o".into());
+
+        let kbuild = Kbuild::configure(Flavor::Lint, Impl::Rust)?;
+        // A compiler warns only when it runs.
+        let mut rm = std::process::Command::new("rm");
+        rm.current_dir(&kbuild.obj)
+            .args(["-f", "rust/kernel.o"])
+            .args(&objects)
+            .show()?;
+        files.push("rust_doctest_kernel_rdma".into());
+        step("Compiling with Clippy and W=1 (2 to 4 minutes)", || {
+            without_warnings(kbuild.make()?.args(objects), &files)
+        })?;
+        host::empty(&done)
+    })
+}
+
+fn rustdoc() -> Result<()> {
+    let (done, files) = (build("lint/rustdoc"), host::files(&repo("rust/kernel"))?);
+    let texts = files.iter().map(fs::read).collect::<Result<Vec<_>, _>>()?;
+    let inputs = (&Source::get()?.digest, cmd!("rustdoc", "-V").read()?, texts);
+    once(&done, inputs, || {
+        let kbuild = Kbuild::configure(Flavor::Lint, Impl::Rust)?;
+        let named = [
+            "rust/kernel/rdma".into(),
+            "srctree/ link to include/rdma".into(),
+        ];
+        step("Building the kernel's rustdoc (3 minutes)", || {
+            without_warnings(kbuild.make()?.arg("rustdoc"), &named)
+        })?;
+        host::empty(&done)
+    })
+}
+
+fn host_clippy() -> Result<()> {
+    let args = [
+        "clippy",
+        "-q",
+        "--locked",
+        "--workspace",
+        "--all-targets",
+        "--",
+        "-Dwarnings",
+    ];
+    vm::cargo()?.args(args).read().map(drop)
+}
+
+/// Runs a tool in the patched tree, where modules and headers are in their places.
+fn in_tree(tool: &str, args: &[&str], files: Vec<PathBuf>) -> Result<()> {
+    let _lock = kernel::lock()?;
+    let tree = tree::update(patches::GROUPS)?;
+    let tool = if tool.contains('/') {
+        tree.join(tool)
+    } else {
+        tool.into()
+    };
+    cmd!(tool, args[0])
+        .args(&args[1..])
+        .args(files)
+        .current_dir(tree)
+        .read()
+        .map(drop)
+}
+
+fn rustfmt() -> Result<()> {
+    cmd!("cargo", "fmt", "--check").read()?;
+    in_tree("rustfmt", &["--check"], ours(&["rs"])?)
+}
+
+fn checkpatch() -> Result<()> {
+    let tool = "scripts/checkpatch.pl";
+    in_tree(
+        tool,
+        &["--strict", "--quiet", "--show-types", "--file"],
+        ours(&["c", "h", "rs"])?,
+    )?;
+    // Only a person can sign off, and a Fixes: tag needs the kernel's history.
+    let args = [
+        "--strict",
+        "--quiet",
+        "--show-types",
+        "--no-signoff",
+        "--no-fixes-tag",
+    ];
+    let series = patches::series(patches::GROUPS)?;
+    in_tree(
+        tool,
+        &args,
+        series
+            .iter()
+            .map(|(name, _)| repo("patches").join(name))
+            .collect(),
+    )
+}
+
+fn kernel_doc() -> Result<()> {
+    in_tree(
+        "tools/docs/kernel-doc",
+        &["-none", "-Werror"],
+        ours(&["c", "h"])?,
+    )
+}
+
+/// The repository's files, with their text.
+fn sources() -> Result<Vec<(PathBuf, String)>> {
+    let mut sources = Vec::new();
+    for entry in fs::read_dir(".")? {
+        let name = entry?.file_name();
+        if name != "build" && name != ".git" {
+            for file in host::files(name.as_ref())? {
+                let text = String::from_utf8_lossy(&fs::read(&file)?).into_owned();
+                sources.push((file, text));
+            }
+        }
+    }
+    Ok(sources)
+}
+
+fn shellcheck() -> Result<()> {
+    let scripts = sources()?
+        .into_iter()
+        .filter(|(_, text)| text.starts_with("#!/"));
+    let mut shellcheck = std::process::Command::new("shellcheck");
+    shellcheck
+        .args(scripts.map(|(path, _)| path))
+        .read()
+        .map(drop)
+}
+
+fn spdx() -> Result<()> {
+    let mut bare = Vec::new();
+    for (path, text) in sources()? {
+        let tagged = text
+            .lines()
+            .take(2)
+            .any(|line| line.contains("SPDX-License-Identifier: GPL-2.0"));
+        // Git and Cargo write the first two kinds.
+        if !(tagged || has_suffix(&path, &["patch", "lock"]) || path == Path::new("COPYING")) {
+            bare.push(path);
+        }
+    }
+    ensure!(bare.is_empty(), "no SPDX line in {bare:?}");
+    Ok(())
+}
+
+/// A driver's logic has no `unsafe` and sees no C: only its boundary does, and the layouts.
+fn safe_logic() -> Result<()> {
+    for (path, text) in sources()? {
+        let Some(name) = ["rust/mlx5/", "rust/hfi1/"]
+            .iter()
+            .find_map(|driver| path.to_str()?.strip_prefix(driver))
+            .filter(|name| name.ends_with(".rs") && !name.starts_with("boundary"))
+        else {
+            continue;
+        };
+        for (n, line) in text.lines().enumerate() {
+            let code = line.split("//").next().unwrap_or(line);
+            for word in code.split(|c: char| !c.is_alphanumeric() && c != '_') {
+                let banned = word == "unsafe" || word == "bindings" && !name.starts_with("ifc");
+                ensure!(
+                    !banned,
+                    "{}:{}: '{word}' outside the boundary",
+                    path.display(),
+                    n + 1
+                );
+            }
+        }
+    }
+    Ok(())
+}
