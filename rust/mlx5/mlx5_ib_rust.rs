@@ -1,3 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 
 //! The parts of `mlx5_ib` that are written in Rust.
+
+#[allow(dead_code, unused_imports, unused_macros)]
+mod ifc;
+
+#[cfg(CONFIG_MLX5_INFINIBAND_RUST_KUNIT_TEST)]
+mod tests;

@@ -1,0 +1,5 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The KUnit suites of `mlx5_ib`'s Rust code.
+
+mod ifc;
