@@ -3,3 +3,5 @@
 //! The KUnit suites of `mlx5_ib`'s Rust code.
 
 mod ifc;
+#[cfg(CONFIG_MLX5_ESWITCH)]
+mod rep;

@@ -19,6 +19,7 @@ const OVERLAY: &[(&str, &str)] = &[
         "drivers/infiniband/.kunitconfig",
     ),
     ("kunit-tests/mlx5", "drivers/infiniband/hw/mlx5/rust/tests"),
+    ("kunit-tests/mlx5-reps", "drivers/infiniband/hw/mlx5/tests"),
     ("kunit-tests/hfi1", "drivers/infiniband/hw/hfi1/rust/tests"),
     ("kunit-tests/hfi1-port", "drivers/infiniband/hw/hfi1/tests"),
     ("samples/kernel", "samples/rust"),
