@@ -2,6 +2,10 @@
 
 //! The KUnit suites of `mlx5_ib`'s Rust code.
 
+mod fake_nic;
 mod ifc;
+mod mkey;
+mod pipeline;
+mod pool_key;
 #[cfg(CONFIG_MLX5_ESWITCH)]
 mod rep;

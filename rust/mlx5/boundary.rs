@@ -2,5 +2,8 @@
 
 //! Where C calls Rust and Rust calls C. All of the crate's `unsafe` code is here.
 
+mod nic;
+mod pools;
 #[cfg(CONFIG_MLX5_ESWITCH)]
 mod rep;
+mod window;

@@ -28,6 +28,13 @@ use kernel::{
     prelude::*, //
 };
 
+pub(crate) use kernel::bindings::{
+    MLX5_CMD_OP_CREATE_MKEY,
+    MLX5_CMD_OP_DESTROY_MKEY,
+    MLX5_MKC_ACCESS_MODE_KSM,
+    MLX5_MKC_ACCESS_MODE_MTT, //
+};
+
 // The driver has no use for these yet.
 #[cfg(CONFIG_MLX5_INFINIBAND_RUST_KUNIT_TEST)]
 pub(crate) mod extra;
@@ -185,12 +192,6 @@ impl<L, const N: usize> Ifc<L, [u32; N]> {
     #[inline]
     pub(crate) fn words(&self) -> &[u32; N] {
         &self.words
-    }
-
-    /// Returns the dwords, for the firmware to write.
-    #[inline]
-    pub(crate) fn words_mut(&mut self) -> &mut [u32; N] {
-        &mut self.words
     }
 }
 

@@ -3,8 +3,11 @@
 //! The parts of `mlx5_ib` that are written in Rust.
 
 mod boundary;
-#[allow(dead_code, unused_imports, unused_macros)]
 mod ifc;
+mod mkey;
+mod nic;
+mod pipeline;
+mod pool_key;
 #[cfg(CONFIG_MLX5_ESWITCH)]
 mod rep;
 

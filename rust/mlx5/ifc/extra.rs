@@ -150,6 +150,14 @@ const fn assert_aligned<W, const OFFSET: usize>() {
     );
 }
 
+impl<L, const N: usize> Ifc<L, [u32; N]> {
+    /// Returns the dwords, for the firmware to write.
+    #[inline]
+    pub(crate) fn words_mut(&mut self) -> &mut [u32; N] {
+        &mut self.words
+    }
+}
+
 impl<L, B: AsRef<[u32]>> Ifc<L, B> {
     /// Gives the layout `L` to dwords whose number is known only at run time.
     ///
