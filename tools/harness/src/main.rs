@@ -7,6 +7,7 @@ mod debian;
 mod host;
 mod kernel;
 mod kunit;
+mod mlx5;
 mod patches;
 mod story;
 mod tests;

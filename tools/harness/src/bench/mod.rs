@@ -2,6 +2,8 @@
 
 //! `make bench`: Rust beside C, in one run, on the release kernel.
 
+mod mlx5;
+
 use crate::host::{build, step};
 use anyhow::{ensure, Result};
 use fs_err as fs;
@@ -22,7 +24,12 @@ pub struct Row {
 /// Measures the rows of one topic.
 type Topic = (&'static str, fn() -> Result<Vec<Row>>);
 
-const TOPICS: &[Topic] = &[];
+const TOPICS: &[Topic] = &[
+    ("frmr", mlx5::pools),
+    ("frmr-lanes", mlx5::lanes),
+    ("frmr-large", mlx5::large_pools),
+    ("mr", mlx5::regions),
+];
 
 /// A figure to three digits or so.
 fn figure(value: f64) -> String {

@@ -2,6 +2,8 @@
 
 //! `make run`: one boot, and a short account of each driver at work.
 
+mod mlx5;
+
 use crate::vm::Boot;
 use anyhow::Result;
 
@@ -14,6 +16,7 @@ pub fn tell() -> Result<()> {
         release.trim(),
         boot.imp
     );
+    mlx5::tell(&mut vm)?;
     vm.finish()?;
     println!(
         "\nBoth drivers unloaded, and the model holds no key. None of this was real hardware."

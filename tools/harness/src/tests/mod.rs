@@ -3,6 +3,7 @@
 //! Every test, by topic.
 
 mod cargo;
+mod frmr;
 mod lint;
 mod runner;
 
@@ -37,6 +38,7 @@ const KUNIT: &[Test] = &[
 const TOPICS: &[&[Test]] = &[
     // One a line, the slowest first.
     KUNIT,
+    frmr::TESTS,
     cargo::TESTS,
     lint::TESTS,
 ];

@@ -1,0 +1,160 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The long tests: firmware that dies in mid-batch, contention, and scale.
+
+use super::rust_with;
+use crate::mlx5::{live_mkeys, pin, MODULES, SET_POOLS, SHOW_POOLS};
+use crate::vm::{Boot, Vm};
+use anyhow::{ensure, Result};
+use std::time::{Duration, Instant};
+
+const DRIVER: &str = "/sys/bus/pci/drivers/mlx5_core";
+
+/// Pins a batch that the model will break, and checks the error.
+fn broken_pin(vm: &mut Vm, errors: &[&str]) -> Result<()> {
+    let pin = vm.try_sh(&pin("0:4:0:0", 200))?;
+    ensure!(
+        errors.iter().any(|error| pin.stderr.contains(error)),
+        "the pin gives {pin:?}"
+    );
+    Ok(())
+}
+
+fn works(vm: &mut Vm) -> Result<()> {
+    let pools = vm.sh(&format!(
+        "{}; reg_mr 2 4096; {SHOW_POOLS}",
+        pin("1:8:0:0", 50)
+    ))?;
+    ensure!(pools.contains("queue 50 "), "the pools are\n{pools}");
+    Ok(())
+}
+
+/// The firmware answers a window of commands after they have timed out.
+///
+/// `mlx5_core` drops such an answer, so the keys that those commands made are lost, but no others.
+pub fn late_firmware() -> Result<()> {
+    let options = "--timeout-ms 2000 --stall CREATE_MKEY:50:3000";
+    let mut vm = rust_with(options).start("frmr-late")?;
+    broken_pin(&mut vm, &["timed out"])?;
+    works(&mut vm)?;
+    let complaints = vm.power_off()?;
+    let only_those = complaints.starts_with("left: 15 mkey") && complaints.lines().count() == 1;
+    ensure!(only_those, "the model reports {complaints}");
+    Ok(())
+}
+
+/// The firmware never answers again. Nothing can be freed then, so the guest is just ended.
+pub fn dead_firmware() -> Result<()> {
+    let mut vm = rust_with("--timeout-ms 1000 --stall CREATE_MKEY:150").start("frmr-dead")?;
+    let start = Instant::now();
+    broken_pin(&mut vm, &["timed out"])?;
+    // Once each of the 31 slots has timed out, mlx5_core refuses commands at once.
+    ensure!(
+        start.elapsed() < Duration::from_secs(40),
+        "the pin took {:?}",
+        start.elapsed()
+    );
+    Ok(())
+}
+
+/// The device goes into its error state, and the driver recovers it.
+pub fn fatal_error() -> Result<()> {
+    let mut vm = rust_with("--timeout-ms 5000 --fatal CREATE_MKEY:50").start("frmr-fatal")?;
+    broken_pin(&mut vm, &["Input/output error", "Link has been severed"])?;
+    vm.sh("until dmesg | grep -q 'health recovery succeeded'; do sleep 1; done")?;
+    works(&mut vm)?;
+    vm.finish()
+}
+
+/// A pin cannot be interrupted: it ends, and then its process or its device goes.
+pub fn killed_and_unbound() -> Result<()> {
+    let mut vm = rust_with("--latency-us 2000 --lanes 1").start("frmr-unbound")?;
+    let busy = "until [ $(cat /sys/kernel/debug/mlx5/*/commands/slots_inuse) -gt 1 ]; do :; done";
+    let killed = format!(
+        "{} & {busy}; kill -9 $!; wait $! || echo $?",
+        pin("0:4:0:0", 2000)
+    );
+    ensure!(
+        vm.sh(&killed)? == "137\n",
+        "the pin ended before it was killed"
+    );
+    ensure!(
+        vm.sh(SHOW_POOLS)?.contains("queue 2000 "),
+        "the killed pin did not finish"
+    );
+
+    vm.sh(&format!(
+        "cd {DRIVER}; ls -d 0000:* >/tmp/slot; {} & {busy}; cat /tmp/slot >unbind; wait $!",
+        pin("0:8:0:0", 2000)
+    ))?;
+    ensure!(live_mkeys(&vm)?.is_empty(), "unbinding left keys");
+    vm.sh(&format!("cat /tmp/slot >{DRIVER}/bind"))?;
+    works(&mut vm)?;
+    vm.finish()
+}
+
+/// Registration, pinning and aging at once.
+pub fn four_cpus() -> Result<()> {
+    let mut vm = Boot {
+        cpus: 4,
+        ..rust_with("--shuffle 1")
+    }
+    .start("frmr-four-cpus")?;
+    let pins = |key| {
+        [300, 1, 100, 0]
+            .map(|count| pin(key, count) + "; sleep 1")
+            .join("; ")
+    };
+    let jobs = [
+        pins("0:1:0:0"),
+        pins("1:8:0:0"),
+        "reg_mr 100 4096".into(),
+        "reg_mr 30 65536".into(),
+    ];
+    let jobs = jobs.map(|job| format!("(for i in 1 2 3 4 5; do {job}; done) & jobs=\"$jobs $!\""));
+    let wait = "for job in $jobs; do wait $job; done";
+    vm.sh(&format!("{SET_POOLS} aging 1; {}; {wait}", jobs.join("; ")))?;
+    let aged = vm
+        .nic_log()?
+        .iter()
+        .filter(|command| command.op == "DESTROY_MKEY")
+        .count();
+    ensure!(aged > 300, "only {aged} keys were aged out");
+    vm.finish()
+}
+
+pub fn reloads() -> Result<()> {
+    let mut vm = rust_with("").start("frmr-reloads")?;
+    for _ in 0..50 {
+        works(&mut vm)?;
+        vm.sh("rmmod mlx5_ib; modprobe mlx5_ib")?;
+    }
+    vm.finish()
+}
+
+/// Ten times the keys take about ten times the time and the memory.
+pub fn million_keys() -> Result<()> {
+    let mut vm = Boot {
+        modules: MODULES,
+        ..Boot::release()
+    }
+    .start("frmr-million")?;
+    let mut cost = |key, count| -> Result<[f64; 2]> {
+        let slab = "awk '/^SUnreclaim/ { print $2 }' /proc/meminfo";
+        let (before, start): (f64, _) = (vm.sh(slab)?.trim().parse()?, Instant::now());
+        vm.sh(&pin(key, count))?;
+        Ok([
+            start.elapsed().as_secs_f64(),
+            vm.sh(slab)?.trim().parse::<f64>()? - before,
+        ])
+    };
+    cost("0:2:0:0", 1000)?;
+    let (small, large) = (cost("0:4:0:0", 100_000)?, cost("0:8:0:0", 1_000_000)?);
+    eprintln!("        seconds and KiB: {small:.1?} for 100,000 keys, {large:.1?} for a million");
+    // Only the memory is judged, since the time depends on what else the host is doing.
+    ensure!(
+        large[1] < 1_000_000.0 * 5.0 / 1024.0,
+        "a key takes more than its handle's 4 bytes"
+    );
+    vm.finish()
+}
