@@ -81,7 +81,7 @@ mod suite {
 
     #[test]
     fn failure_at_any_position_leaves_nothing() {
-        for at in (0..3 * DEPTH).chain([KEYS_PER_TURN]) {
+        for at in Iterator::chain(0..3 * DEPTH, [KEYS_PER_TURN]) {
             let fail = |n| (n == at).then_some((EIO, 1));
             let nic = FakeNic::new(&fail);
 
