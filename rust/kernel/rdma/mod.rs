@@ -5,5 +5,9 @@
 //! C header: [`include/rdma/ib_verbs.h`](srctree/include/rdma/ib_verbs.h)
 
 pub mod access;
+pub mod addr;
+pub mod bth;
 pub mod device;
 pub mod frmr;
+pub mod grh;
+pub mod lrh;
