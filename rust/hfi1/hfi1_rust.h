@@ -5,6 +5,7 @@
 #define HFI1_RUST_H
 
 #include "cca.h"
+#include "ecn.h"
 #include "qos.h"
 
 #endif /* HFI1_RUST_H */

@@ -9,6 +9,7 @@ mod kernel;
 mod kunit;
 mod mlx5;
 mod patches;
+mod replay;
 mod story;
 mod tests;
 mod tree;
@@ -47,6 +48,7 @@ fn dispatch(command: &str) -> Result<ExitCode> {
     match command {
         "vm" => return guest(),
         "run" => story::tell(),
+        "replay" => replay::run(),
         "test" => tests::run(tests::Set::Quick, filter),
         "soak" => tests::run(tests::Set::Soak, filter),
         "lint" => tests::run(tests::Set::Quick, "lint/*"),

@@ -2,6 +2,7 @@
 
 //! `make bench`: Rust beside C, in one run, on the release kernel.
 
+mod ecn;
 mod mlx5;
 
 use crate::host::{build, step};
@@ -25,6 +26,7 @@ pub struct Row {
 type Topic = (&'static str, fn() -> Result<Vec<Row>>);
 
 const TOPICS: &[Topic] = &[
+    ("ecn", ecn::rows),
     ("frmr", mlx5::pools),
     ("frmr-lanes", mlx5::lanes),
     ("frmr-large", mlx5::large_pools),

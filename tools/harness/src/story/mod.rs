@@ -2,6 +2,7 @@
 
 //! `make run`: one boot, and a short account of each driver at work.
 
+mod hfi1;
 mod mlx5;
 
 use crate::vm::Boot;
@@ -17,6 +18,7 @@ pub fn tell() -> Result<()> {
         boot.imp
     );
     mlx5::tell(&mut vm)?;
+    hfi1::tell(&mut vm)?;
     vm.finish()?;
     println!(
         "\nBoth drivers unloaded, and the model holds no key. None of this was real hardware."

@@ -3,6 +3,8 @@
 //! Every test, by topic.
 
 mod cargo;
+mod ecn;
+mod ecn_seeded;
 mod frmr;
 mod lint;
 mod runner;
@@ -37,6 +39,8 @@ const KUNIT: &[Test] = &[
 
 const TOPICS: &[&[Test]] = &[
     // One a line, the slowest first.
+    ecn_seeded::TESTS,
+    ecn::TESTS,
     KUNIT,
     frmr::TESTS,
     cargo::TESTS,
