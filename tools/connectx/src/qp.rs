@@ -126,7 +126,10 @@ impl Qp {
 impl Firmware {
     pub fn create_qp(&mut self, input: &Record, out: &mut Record) -> Result {
         let qpc = input.part("qpc", "qpc");
-        self.pds.get(qpc.get("pd"))?;
+        // The driver's UMR queue gets its PD only when it leaves the reset state.
+        if qpc.is("pd") {
+            self.pds.get(qpc.get("pd"))?;
+        }
         let rq_entries = u64::from(!qpc.is("rq_type")) << qpc.get("log_rq_size");
         let rq_stride = 16 << qpc.get("log_rq_stride");
         let sq_blocks = u64::from(!qpc.is("no_sq")) << qpc.get("log_sq_size");
@@ -168,6 +171,10 @@ impl Firmware {
             qp.state
         );
         let (new, mask) = (input.part("qpc", "qpc"), input.get("opt_param_mask"));
+        if !qp.context.is("pd") {
+            self.pds.get(new.get("pd"))?;
+            qp.context.copy(&new, &["pd"]);
+        }
         let required = match from {
             _ if from == to => &[],
             State::Reset => INTO_INIT,
