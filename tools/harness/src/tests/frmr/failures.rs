@@ -65,7 +65,7 @@ fn options() -> String {
 }
 
 /// The number of keys that the driver makes for itself as it loads.
-const AT_PROBE: usize = 1;
+const AT_PROBE: usize = 3;
 
 /// Checks that `lines` get `answers`, and leave the model with the keys that it had.
 fn leave_nothing(vm: &mut Vm, lines: &[String], answers: &[&str]) -> Result<usize> {
