@@ -290,6 +290,12 @@ impl<L, B: AsMut<[u32]>> Ifc<L, B> {
         // PANIC: In bounds by the type invariant.
         let word = &mut self.words.as_mut()[OFFSET / 32];
 
-        *word = (*word & !mask.to_be()) | (value << shift).to_be();
+        // All three do the same. Each is the form that compiles to the least for its fields.
+        match (OFFSET % 8, WIDTH) {
+            (0, 8 | 16) => word.as_mut_bytes()[OFFSET % 32 / 8..][..WIDTH / 8]
+                .copy_from_slice(&value.to_be_bytes()[4 - WIDTH / 8..]),
+            (0, 24) => *word = (*word & !mask.to_be()) | (value << shift).to_be(),
+            _ => *word = ((u32::from_be(*word) & !mask) | (value << shift)).to_be(),
+        }
     }
 }
