@@ -17,6 +17,7 @@
 #define mlx5r_rep_cleanup		rep_test_cleanup
 #define mlx5r_rep_init			rep_test_init
 
+#include <kunit/test-bug.h>
 #include <linux/mlx5/lag.h>
 #include <linux/mlx5/vport.h>
 #include "../ib_rep.h"
@@ -40,7 +41,7 @@ static struct fake_lag {
 	/* The rest is what the driver has made. */
 	struct mlx5_ib_dev *ibdev;
 	void *netdev[FAKE_MAX_PORTS + 1];	/* by IB port */
-	bool demux_rule[FAKE_MAX_PORTS];	/* by slot */
+	bool demux_rule[FAKE_MAX_PORTS + 1];	/* by slot */
 } *fake;
 
 /* An E-Switch is its device, and a netdev its rep: the driver reads neither. */
@@ -63,16 +64,23 @@ static struct mlx5_core_dev *fake_next_peer(struct mlx5_core_dev *dev, int *i)
 	return *i < fake->num_devs ? &fake->devs[(*i)++].mdev : NULL;
 }
 
-static int fake_demux_rule(int slot, bool present)
+static int fake_demux_rule_add(struct mlx5_core_dev *dev, u16 vport, int slot)
 {
-	fake->demux_rule[slot] = present;
+	fake->demux_rule[slot] = true;
 	return 0;
+}
+
+static void fake_demux_rule_del(struct mlx5_core_dev *dev, int slot)
+{
+	fake->demux_rule[slot] = false;
 }
 
 static int fake_set_netdev(struct ib_device *ibdev, void *netdev, u32 port)
 {
-	if (!rdma_is_port_valid(ibdev, port))
+	if (!rdma_is_port_valid(ibdev, port)) {
+		kunit_fail_current_test("port %u of %u", port, ibdev->phys_port_cnt);
 		return -EINVAL;
+	}
 	fake->netdev[port] = netdev;
 	return 0;
 }
@@ -94,6 +102,10 @@ static void fake_remove(void)
 #undef MLX5_CAP_FLOWTABLE_RDMA_TRANSPORT_TX
 #undef MODULE_DEVICE_TABLE
 #undef ib_alloc_device_with_net
+#undef kzalloc_objs
+
+/* With a port to spare, a write past the end fails the case and harms nothing. */
+#define kzalloc_objs(port, count)	kcalloc((count) + 1, sizeof(port), GFP_KERNEL)
 
 #define MLX5_CAP_FLOWTABLE_RDMA_TRANSPORT_TX(...)	0
 #define MODULE_DEVICE_TABLE(...)
@@ -109,8 +121,8 @@ static void fake_remove(void)
 #define mlx5_eswitch_unregister_vport_reps_nested(esw, ...)	((void)(esw))
 #define mlx5_eswitch_uplink_get_proto_dev(...)		(fake->ibdev)
 #define mlx5_eswitch_vport_rep				fake_rep
-#define mlx5_lag_demux_rule_add(dev, vport, slot)	fake_demux_rule(slot, true)
-#define mlx5_lag_demux_rule_del(dev, slot)		fake_demux_rule(slot, false)
+#define mlx5_lag_demux_rule_add				fake_demux_rule_add
+#define mlx5_lag_demux_rule_del				fake_demux_rule_del
 #define mlx5_lag_get_dev_seq(dev)			(to_fake(dev)->seq)
 #define mlx5_lag_get_next_peer_mdev			fake_next_peer
 #define mlx5_lag_is_master(dev)				(to_fake(dev)->seq == 0)
