@@ -6,6 +6,7 @@ mod cargo;
 mod ecn;
 mod ecn_seeded;
 mod frmr;
+mod ifc;
 mod lint;
 mod runner;
 
@@ -43,6 +44,7 @@ const TOPICS: &[&[Test]] = &[
     ecn::TESTS,
     KUNIT,
     frmr::TESTS,
+    ifc::TESTS,
     cargo::TESTS,
     lint::TESTS,
 ];
