@@ -6,6 +6,7 @@ mod cargo;
 mod ecn;
 mod ecn_seeded;
 mod frmr;
+mod ib_core;
 mod ifc;
 mod lint;
 mod runner;
@@ -44,6 +45,7 @@ const TOPICS: &[&[Test]] = &[
     ecn::TESTS,
     KUNIT,
     frmr::TESTS,
+    ib_core::TESTS,
     ifc::TESTS,
     cargo::TESTS,
     lint::TESTS,
