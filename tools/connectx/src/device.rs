@@ -5,7 +5,7 @@
 use crate::{
     cmdq::{self, Request},
     firmware::{Command, Firmware, FIRST_UAR},
-    ifc,
+    ifc, log,
     memory::{be, put_be},
     options::{Nth, Options},
     rc::RETRY_INTERVAL,
@@ -234,10 +234,7 @@ impl Device {
         out.resize(request.out_len, 0);
 
         // The line comes first, so whoever sees the completion finds the command in the log.
-        let (input, output, status) = (hex::encode(&request.input), hex::encode(&out), out[0]);
-        let line =
-            format!(r#"{{"op":"{name}","in":"{input}","out":"{output}","status":{status}}}"#);
-        if let Err(error) = self.log.write_all((line + "\n").as_bytes()) {
+        if let Err(error) = self.log.write_all(&log::line(&name, &request.input, &out)) {
             firmware
                 .complaints
                 .add(format!("cannot write the log: {error}"));

@@ -12,6 +12,7 @@ mod eq;
 mod firmware;
 mod hca;
 pub mod ifc;
+mod log;
 mod memory;
 mod mkey;
 mod options;

@@ -137,3 +137,14 @@ fn a_qp_skips_no_state() {
     );
     driver.assert_complaint("the QP is in Reset");
 }
+
+#[test]
+fn a_qp_without_a_pd_needs_one_to_leave_reset() {
+    let Verbs { mut driver, pd, .. } = Verbs::new();
+    let create = input("CREATE_QP", &[("qpc.no_sq", 1), ("qpc.rq_type", 3)]);
+    let qpn = driver.run(&create, "qpn");
+    let start = |pd| input("RST2INIT_QP", &[("qpn", qpn), ("qpc.pd", pd)]).bytes;
+    assert_eq!(driver.status(&start(0)), status::BAD_RESOURCE);
+    driver.assert_complaint("PD 0x0 is unknown");
+    assert_eq!(driver.status(&start(pd)), 0);
+}
