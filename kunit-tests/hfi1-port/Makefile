@@ -7,3 +7,5 @@ hfi1-y += tests/commands.o
 hfi1-y += tests/packet.o
 hfi1-y += tests/replay.o
 hfi1-y += tests/ecn_bench.o
+hfi1-y += tests/cca.o
+hfi1-y += tests/cca_bench.o

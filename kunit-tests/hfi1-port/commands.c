@@ -14,6 +14,9 @@
 static const struct hfi1_ram_command *const commands[] = {
 	&hfi1_ram_replay,
 	&hfi1_ram_ecn_bench,
+	&hfi1_ram_cca,
+	&hfi1_ram_cca_bench,
+	&hfi1_ram_qos,
 };
 
 /* An open file. */

@@ -185,7 +185,11 @@ void hfi1_ram_port_destroy(struct hfi1_ram_port *port)
 /* Returns the congestion control table index of @sl. */
 u16 hfi1_ram_port_ccti(struct hfi1_ram_port *port, u8 sl)
 {
+#ifdef CONFIG_INFINIBAND_HFI1_RUST
+	return lower_16_bits(READ_ONCE(port->ppd.cca.throttle[sl]));
+#else
 	return port->ppd.cca_timer[sl].ccti;
+#endif
 }
 
 /* Stops every SL's timer, and takes its index back to 0. */
@@ -195,6 +199,10 @@ void hfi1_ram_port_reset_cca(struct hfi1_ram_port *port)
 
 	for (sl = 0; sl < OPA_MAX_SLS; sl++)
 		hrtimer_cancel(&port->ppd.cca_timer[sl].hrtimer);
+#ifdef CONFIG_INFINIBAND_HFI1_RUST
+	hfi1_cca_init(&port->ppd);
+#else
 	for (sl = 0; sl < OPA_MAX_SLS; sl++)
-		port->ppd.cca_timer[sl].ccti = 0;
+		memset_startat(&port->ppd.cca_timer[sl], 0, ccti);
+#endif
 }

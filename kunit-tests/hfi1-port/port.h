@@ -60,5 +60,8 @@ struct hfi1_ram_command {
 
 extern const struct hfi1_ram_command hfi1_ram_replay;
 extern const struct hfi1_ram_command hfi1_ram_ecn_bench;
+extern const struct hfi1_ram_command hfi1_ram_cca;
+extern const struct hfi1_ram_command hfi1_ram_cca_bench;
+extern const struct hfi1_ram_command hfi1_ram_qos;
 
 #endif /* _HFI1_TESTS_PORT_H */

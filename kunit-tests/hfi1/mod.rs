@@ -2,4 +2,7 @@
 
 //! KUnit suites.
 
+mod cca;
 mod ecn;
+mod qos;
+mod random;

@@ -2,4 +2,6 @@
 
 //! Where C calls Rust and Rust calls C. All of the crate's `unsafe` is here.
 
+mod cca;
 mod ecn;
+mod qos;

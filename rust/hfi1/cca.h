@@ -6,7 +6,6 @@
 #ifndef _HFI1_RUST_CCA_H
 #define _HFI1_RUST_CCA_H
 
-#include <linux/spinlock_types.h>
 #include <linux/types.h>
 
 struct hfi1_devdata;
@@ -17,23 +16,24 @@ struct hfi1_pportdata;
 /**
  * struct hfi1_cca_census - how the indices of a port's SLs are spread
  * @highest: the highest index
- * @sls_at: for each index above 0, the number of SLs that are at it
+ * @sls_at: for each index above 0, the number of SLs that are at it. Its length
+ *	is CC_TABLE_SHADOW_MAX, rounded up to a power of two.
  */
 struct hfi1_cca_census {
 	u16 highest;
-	u8 sls_at[CC_TABLE_SHADOW_MAX];
+	u8 sls_at[2048];
 };
 
 /**
  * struct hfi1_cca_log - where the port keeps its threshold log for mad.c
- * @lock: protects the rest
  * @sl_map: one bit for each SL that has been logged
  * @count: the number of events
  * @next: the element of @events that is written next
  * @events: a ring of OPA_CONG_LOG_ELEMS
+ *
+ * The port's cc_log_lock protects all four.
  */
 struct hfi1_cca_log {
-	spinlock_t *lock;
 	u8 *sl_map;
 	u16 *count;
 	int *next;
@@ -43,38 +43,41 @@ struct hfi1_cca_log {
 /**
  * struct hfi1_cca - a port's congestion control agent
  * @state: the subnet manager's table and settings
- * @max_len: the port's ibmaxlen
- * @speed: the port's link_speed_active
- * @width: the port's link_width_active
- * @lock: protects @census, and writes to @throttle
  * @log: the threshold log
  * @throttle: each SL's index in bits 15:0, and whether its timer is armed
  * @census: a summary of @throttle
  *
  * The pointers lead into the port that holds the agent, and never change after
- * hfi1_cca_init(). The rest starts as zeros and belongs to Rust.
+ * hfi1_cca_init(). The rest starts as zeros, and only Rust changes it, under
+ * the port's cca_timer_lock.
  */
 struct hfi1_cca {
 	struct cc_state __rcu **state;
-	const u32 *max_len;
-	const u16 *speed;
-	const u16 *width;
-	spinlock_t *lock;
 	struct hfi1_cca_log log;
 	u32 throttle[OPA_MAX_SLS];
 	struct hfi1_cca_census census;
 };
 
+/**
+ * struct hfi1_cca_step - what C is to do after a BECN or a tick
+ * @gap: the value for the gap register, or -1 for no write
+ * @timer_ns: the time to the SL's next tick, or -1 to set no timer
+ */
+struct hfi1_cca_step {
+	s64 gap;
+	s64 timer_ns;
+};
+
 /* In C. */
 void hfi1_cca_init(struct hfi1_pportdata *ppd);
-unsigned long hfi1_cca_lock(spinlock_t *lock);
-void hfi1_cca_unlock(spinlock_t *lock, unsigned long flags);
-void hfi1_cca_write_gap(struct hfi1_cca *cca, u16 gap);
-void hfi1_cca_start_timer(struct hfi1_cca *cca, u8 sl, u32 ns);
+u32 hfi1_cca_raise(struct hfi1_cca *cca, u8 sl);
+unsigned long hfi1_cca_lock_log(struct hfi1_cca *cca);
+void hfi1_cca_unlock_log(struct hfi1_cca *cca, unsigned long flags);
 
-/* In Rust. The caller holds the RCU read lock. */
-void hfi1_rust_becn(struct hfi1_cca *cca, u8 sl, u32 rlid, u32 lqpn, u32 rqpn,
-		    u8 svc_type);
-s64 hfi1_rust_cca_tick(struct hfi1_cca *cca, u8 sl);
+/* In Rust. The caller holds the RCU read lock and cca_timer_lock. */
+struct hfi1_cca_step hfi1_rust_cca_becn(struct hfi1_cca *cca, u8 sl,
+					u32 max_len, u16 speed, u16 width);
+struct hfi1_cca_step hfi1_rust_cca_tick(struct hfi1_cca *cca, u8 sl,
+					u32 max_len, u16 speed, u16 width);
 
 #endif /* _HFI1_RUST_CCA_H */

@@ -17,8 +17,8 @@ bool hfi1_process_ecn_slowpath(struct rvt_qp *qp, struct hfi1_packet *pkt,
 {
 	struct hfi1_pportdata *ppd = pkt->rcd->ppd;
 
-	return hfi1_rust_ecn(qp, pkt, ppd, ppd->ibport_data.sc_to_sl, ppd->lid,
-			     prescan);
+	return hfi1_rust_ecn(qp, pkt, &ppd->cca, ppd->ibport_data.sc_to_sl,
+			     ppd->lid, prescan);
 }
 
 void hfi1_cnp_rcv(struct hfi1_packet *packet)
@@ -26,7 +26,7 @@ void hfi1_cnp_rcv(struct hfi1_packet *packet)
 	struct hfi1_pportdata *ppd = packet->rcd->ppd;
 	struct hfi1_ibport *ibp = &ppd->ibport_data;
 
-	if (!hfi1_rust_cnp_rcv(packet->qp, packet, ppd, ibp->sc_to_sl))
+	if (!hfi1_rust_cnp_rcv(packet->qp, packet, &ppd->cca, ibp->sc_to_sl))
 		ibp->rvp.n_pkt_drops++;
 }
 
@@ -37,18 +37,18 @@ bool hfi1_early_cnp_rcv(struct rvt_qp *qp, struct hfi1_packet *packet)
 	/* rcv_hdrerr() sets packet->grh only when there is a GRH. */
 	if (ib_get_lnh(packet->hdr) != HFI1_LRH_GRH)
 		packet->grh = NULL;
-	return hfi1_rust_early_cnp_rcv(qp, packet, ppd,
+	return hfi1_rust_early_cnp_rcv(qp, packet, &ppd->cca,
 				       ppd->ibport_data.sc_to_sl);
 }
 
-u64 hfi1_ecn_gid_prefix(struct hfi1_pportdata *ppd)
+u64 hfi1_ecn_gid_prefix(struct hfi1_cca *cca)
 {
-	return be64_to_cpu(ppd->ibport_data.rvp.gid_prefix);
+	return be64_to_cpu(ppd_from_cca(cca)->ibport_data.rvp.gid_prefix);
 }
 
-u64 hfi1_ecn_guid(struct hfi1_pportdata *ppd)
+u64 hfi1_ecn_guid(struct hfi1_cca *cca)
 {
-	return ppd->guids[HFI1_PORT_GUID_INDEX];
+	return ppd_from_cca(cca)->guids[HFI1_PORT_GUID_INDEX];
 }
 
 /* The tracepoint wants a whole header, which Rust has no need to build. */

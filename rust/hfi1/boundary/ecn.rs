@@ -30,6 +30,7 @@ use kernel::{
     }, //
 };
 
+use super::cca::Agent;
 use crate::{
     cnp::Pbc,
     ecn,
@@ -201,21 +202,21 @@ impl<L: Link + FromBytes + Copy> Packet<L> for Received<L> {
 ///
 /// # Invariants
 ///
-/// While this exists, the RCU read lock is held, `ppd` is valid, and `sc_to_sl` points to its
-/// table, which has an entry for each SC.
+/// While this exists, the RCU read lock is held, `cca` is the agent of a live port, and `sc_to_sl`
+/// points to that port's table, which has an entry for each SC.
 #[derive(Clone, Copy)]
 struct Receiver {
-    ppd: *mut bindings::hfi1_pportdata,
+    cca: *mut bindings::hfi1_cca,
     sc_to_sl: *const u8,
 }
 
 impl Port for Receiver {
     fn gid(self) -> Gid {
-        // SAFETY: By the invariants, `ppd` is valid.
+        // SAFETY: By the invariants, `cca` is valid.
         let (prefix, guid) = unsafe {
             (
-                bindings::hfi1_ecn_gid_prefix(self.ppd),
-                bindings::hfi1_ecn_guid(self.ppd),
+                bindings::hfi1_ecn_gid_prefix(self.cca),
+                bindings::hfi1_ecn_guid(self.cca),
             )
         };
         Gid::new(prefix, guid)
@@ -230,19 +231,8 @@ impl Port for Receiver {
 
     #[inline(always)]
     fn throttle(self, sl: Sl, flow: impl FnOnce() -> Flow) {
-        let flow = flow();
-        // SAFETY: By the invariants, `ppd` is valid and the RCU read lock is held.
-        unsafe {
-            bindings::process_becn(
-                self.ppd,
-                sl.get(),
-                flow.remote_lid.get(),
-                flow.local_qpn.get(),
-                flow.remote_qpn.get(),
-                // CAST: The enum is `repr(u8)`.
-                flow.service as u8,
-            )
-        }
+        // SAFETY: By the invariants, `cca` is a live port's and the RCU read lock is held.
+        unsafe { Agent::from_raw(self.cca) }.becn(sl, flow)
     }
 }
 
@@ -251,18 +241,18 @@ impl Port for Receiver {
 /// # Safety
 ///
 /// During the call, `qp` and `packet` must meet the invariants of [`Received`] for the format
-/// that `packet`'s `etype` gives, and `ppd` and `sc_to_sl` those of [`Receiver`].
+/// that `packet`'s `etype` gives, and `cca` and `sc_to_sl` those of [`Receiver`].
 #[export]
 unsafe extern "C" fn hfi1_rust_ecn(
     qp: *mut bindings::rvt_qp,
     packet: *const bindings::hfi1_packet,
-    ppd: *mut bindings::hfi1_pportdata,
+    cca: *mut bindings::hfi1_cca,
     sc_to_sl: *const u8,
     lid: u32,
     prescan: bool,
 ) -> bool {
     // INVARIANT: The caller's promise.
-    let (port, lid) = (Receiver { ppd, sc_to_sl }, Lid::new(lid));
+    let (port, lid) = (Receiver { cca, sc_to_sl }, Lid::new(lid));
     // SAFETY: The caller's promise, for the format that is found here.
     unsafe {
         match (*packet).etype {
@@ -283,11 +273,11 @@ unsafe extern "C" fn hfi1_rust_ecn(
 unsafe extern "C" fn hfi1_rust_cnp_rcv(
     qp: *mut bindings::rvt_qp,
     packet: *const bindings::hfi1_packet,
-    ppd: *mut bindings::hfi1_pportdata,
+    cca: *mut bindings::hfi1_cca,
     sc_to_sl: *const u8,
 ) -> bool {
     // INVARIANT: The caller's promise.
-    let port = Receiver { ppd, sc_to_sl };
+    let port = Receiver { cca, sc_to_sl };
     // SAFETY: The caller promises that `qp` is valid. Its number never changes.
     let qpn = Qpn::from_low_bits(unsafe { (*qp).ibqp.qp_num });
     // SAFETY: The caller's promise, for the format that is found here.
@@ -308,11 +298,11 @@ unsafe extern "C" fn hfi1_rust_cnp_rcv(
 unsafe extern "C" fn hfi1_rust_early_cnp_rcv(
     qp: *mut bindings::rvt_qp,
     packet: *const bindings::hfi1_packet,
-    ppd: *mut bindings::hfi1_pportdata,
+    cca: *mut bindings::hfi1_cca,
     sc_to_sl: *const u8,
 ) -> bool {
     // SAFETY: The caller's promise.
     let packet = unsafe { Received::<Lrh>::new(qp, packet) };
     // INVARIANT: The caller's promise.
-    ecn::receive_early_cnp(packet, Receiver { ppd, sc_to_sl })
+    ecn::receive_early_cnp(packet, Receiver { cca, sc_to_sl })
 }
