@@ -2,8 +2,10 @@
 
 //! `make bench`: Rust beside C, in one run, on the release kernel.
 
+mod becn;
 mod ecn;
 mod mlx5;
+mod qos;
 
 use crate::host::{build, step};
 use anyhow::{ensure, Result};
@@ -27,6 +29,8 @@ type Topic = (&'static str, fn() -> Result<Vec<Row>>);
 
 const TOPICS: &[Topic] = &[
     ("ecn", ecn::rows),
+    ("becn", becn::rows),
+    ("qos", qos::rows),
     ("frmr", mlx5::pools),
     ("frmr-lanes", mlx5::lanes),
     ("frmr-large", mlx5::large_pools),

@@ -2,12 +2,14 @@
 
 //! `make replay`: packets from a file, through hfi1's ECN path on a port made of RAM.
 
+pub mod cca;
 mod fields;
 pub mod headers;
 mod outcome;
 mod packet;
 pub mod pcap;
 pub mod port;
+pub mod qos;
 pub mod seeded;
 
 pub use outcome::{Expected, Outcome};

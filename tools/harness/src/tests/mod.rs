@@ -3,12 +3,15 @@
 //! Every test, by topic.
 
 mod cargo;
+mod congestion;
+mod congestion_diff;
 mod ecn;
 mod ecn_seeded;
 mod frmr;
 mod ib_core;
 mod ifc;
 mod lint;
+mod qos;
 mod runner;
 
 pub use runner::{run, tally, Report, Set};
@@ -43,6 +46,8 @@ const TOPICS: &[&[Test]] = &[
     // One a line, the slowest first.
     ecn_seeded::TESTS,
     ecn::TESTS,
+    congestion_diff::TESTS,
+    congestion::TESTS,
     KUNIT,
     frmr::TESTS,
     ib_core::TESTS,
