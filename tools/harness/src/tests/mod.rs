@@ -12,6 +12,7 @@ mod ib_core;
 mod ifc;
 mod lint;
 mod qos;
+mod rdma_core;
 mod runner;
 
 pub use runner::{run, tally, Report, Set};
@@ -52,6 +53,7 @@ const TOPICS: &[&[Test]] = &[
     frmr::TESTS,
     ib_core::TESTS,
     ifc::TESTS,
+    rdma_core::TESTS,
     cargo::TESTS,
     lint::TESTS,
 ];
