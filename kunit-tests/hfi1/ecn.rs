@@ -28,7 +28,10 @@ use kernel::{
 };
 
 use crate::{
-    cnp::Pbc,
+    cnp::{
+        Bytes,
+        Reply, //
+    },
     ecn,
     flow::{
         Flow,
@@ -76,7 +79,7 @@ impl<L> Fake<L> {
 
     fn process(&self, prescan: bool) -> bool
     where
-        L: Link + Copy,
+        L: Link,
     {
         ecn::process(self, self, Lid::new(self.lid), prescan)
     }
@@ -98,7 +101,7 @@ fn lrh(dlid: u16) -> Lrh {
     zerocopy::transmute!([0x50, 2, high, low, 0, 8, 0, 9])
 }
 
-impl<L: Copy> Packet<L> for &Fake<L> {
+impl<L: Link> Packet<L> for &Fake<L> {
     fn link(self) -> L {
         self.link
     }
@@ -132,9 +135,11 @@ impl<L: Copy> Packet<L> for &Fake<L> {
         Qpn::from_low_bits(0x22)
     }
 
-    fn reply(self, _: Sc, pbc: Pbc, headers: &[u8]) {
-        let bytes = core::array::from_fn(|at| headers.get(at).copied().unwrap_or(0));
-        self.sent.set(Some((pbc.into(), bytes)));
+    fn reply<G: Bytes>(self, _: Sc, reply: &Reply<L, G>) {
+        if let Ok(([pbc, _], headers)) = <[u32; 2]>::read_from_prefix(reply.as_bytes()) {
+            let bytes = core::array::from_fn(|at| headers.get(at).copied().unwrap_or(0));
+            self.sent.set(Some((pbc, bytes)));
+        }
     }
 }
 

@@ -8,7 +8,9 @@ use kernel::{
     prelude::*,
     rdma::{
         addr::{
+            Address,
             Gid,
+            Lid,
             Lid16B,
             Lid9B,
             PKey,
@@ -29,14 +31,20 @@ use kernel::{
         }, //
     }, //
 };
-use zerocopy::Immutable;
+use zerocopy::{
+    FromZeros,
+    Immutable, //
+};
 use zerocopy_derive::Immutable;
 
-use crate::packet::Port;
+use crate::packet::{
+    Packet,
+    Port, //
+};
 
 bitfield! {
     /// The part of the chip's per-buffer control word that depends on the packet alone.
-    pub(crate) struct Pbc(u32) {
+    struct Pbc(u32) {
         30:30 fifth_sc_bit => bool;
         /// The packet is not 9B, so the chip passes it on unparsed.
         28:28 bypass => bool;
@@ -46,60 +54,39 @@ bitfield! {
     }
 }
 
-impl Pbc {
-    /// Whether the buffer has room for `dwords` after the PBC.
-    pub(crate) fn holds(self, dwords: usize) -> bool {
-        PBC_BYTES / 4 + dwords <= u16::from(self.dwords()).into()
-    }
-}
-
 const PBC_BYTES: usize = 8;
 const ICRC_BYTES: usize = 4;
 
 /// A 16B packet ends with its ICRC and a tail byte, padded at the front to whole flits.
 const FLIT_BYTES: usize = 8;
 const PAD_16B: u8 = 7;
+// CAST: This widens; `usize::from` is not `const`.
 const TRAILER_16B: usize = PAD_16B as usize + ICRC_BYTES + 1;
-static_assert!((size_of::<Headers<Lrh16B, ()>>() + TRAILER_16B) % FLIT_BYTES == 0);
+static_assert!((header_bytes::<Lrh16B, ()>() + TRAILER_16B) % FLIT_BYTES == 0);
 static_assert!(size_of::<Grh>() % FLIT_BYTES == 0);
 
 /// What can go on the wire as it lies in memory.
-pub(crate) trait Bytes: IntoBytes + Immutable {}
+pub(crate) trait Bytes: FromBytes + IntoBytes + Immutable {}
 
-impl<T: IntoBytes + Immutable> Bytes for T {}
+impl<T: FromBytes + IntoBytes + Immutable> Bytes for T {}
 
-/// All of a CNP that the driver writes. `G` is a [`Grh`] or nothing.
-#[derive(IntoBytes, Immutable)]
+/// A CNP for PIO: C's `struct hfi1_ecn_reply`. `G` is a [`Grh`] or nothing.
+///
+/// # Invariants
+///
+/// Outside [`Cnp::send`], `dwords` is the length of the headers, and `pbc` has room for them.
+#[derive(FromBytes, IntoBytes, Immutable)]
 #[repr(C, packed)]
-struct Headers<L, G> {
+pub(crate) struct Reply<L, G> {
+    pbc: u32,
+    dwords: u32,
     link: L,
     grh: G,
     bth: Bth,
 }
 
-/// Where a CNP goes, in the LIDs of its format.
-#[derive(Clone, Copy)]
-pub(crate) struct Cnp<A> {
-    pub(crate) dlid: A,
-    pub(crate) slid: Source<A>,
-    pub(crate) sc: Sc,
-    pub(crate) pkey: PKey,
-    pub(crate) qpn: Qpn,
-}
-
-/// The layout of a CNP in the format whose LID this is.
-pub(crate) trait Layout: Sized {
-    /// The bytes that follow the BTH on the wire.
-    const TRAILER: usize;
-
-    /// Returns the headers, with a `grh` if `next` announces one, and their PBC.
-    fn build<G: Bytes>(cnp: Cnp<Self>, port: impl Port, next: Next, grh: G) -> (Pbc, impl Bytes);
-
-    /// Returns the GRH of the answer to `request`.
-    #[inline(always)]
-    fn grh(request: &Grh, sgid: Source<Gid>) -> Grh {
-        request.reply(sgid, length::<16>(size_of::<Bth>() + Self::TRAILER).get())
-    }
+const fn header_bytes<L, G>() -> usize {
+    size_of::<L>() + size_of::<G>() + size_of::<Bth>()
 }
 
 /// Makes a field of a length. One that is not a constant that fits fails the build.
@@ -108,45 +95,103 @@ fn length<const BITS: u32>(value: usize) -> Bounded<u16, BITS> {
     Bounded::<usize, BITS>::from_expr(value).cast()
 }
 
-impl Layout for Lid9B {
-    const TRAILER: usize = ICRC_BYTES;
+/// Where a CNP goes, in the format whose link header is `L`.
+pub(crate) struct Cnp<L: Layout> {
+    pub(crate) dlid: L::Lid,
+    pub(crate) slid: Source<L::Lid>,
+    pub(crate) sc: Sc,
+    pub(crate) pkey: PKey,
+    pub(crate) qpn: Qpn,
+}
 
+impl<L: Layout> Cnp<L> {
+    /// Returns the GRH of the answer to `request`.
     #[inline(always)]
-    fn build<G: Bytes>(cnp: Cnp<Self>, port: impl Port, next: Next, grh: G) -> (Pbc, impl Bytes) {
-        let bytes = size_of::<Headers<Lrh, G>>();
-        let dwords = length((bytes + Self::TRAILER) / 4);
-        let sl = Sl::from_low_bits(port.sc_to_sl(cnp.sc));
-        let headers = Headers {
-            link: Lrh::new(cnp.dlid, cnp.slid, cnp.sc, sl, next, dwords),
-            grh,
-            bth: Bth::new(Opcode::CNP, cnp.pkey, cnp.qpn).with_becn(),
-        };
-        // The chip appends the ICRC of a 9B packet, so the buffer has no room for it.
-        let pbc = Pbc::zeroed()
-            .with_fifth_sc_bit(cnp.sc.fifth_bit())
-            .with_dwords(length::<12>((PBC_BYTES + bytes) / 4).cast::<u32>());
+    pub(crate) fn grh(request: &Grh, sgid: Source<Gid>) -> Grh {
+        request.reply(sgid, length::<16>(size_of::<Bth>() + L::TRAILER).get())
+    }
 
-        (pbc, headers)
+    /// Answers `packet`, unless `grh` fails to give the header that `next` announces.
+    #[inline(always)]
+    pub(crate) fn send<G: Bytes>(
+        &self,
+        packet: impl Packet<L>,
+        port: impl Port,
+        next: Next,
+        grh: impl FnOnce() -> Option<G>,
+    ) {
+        let headers = header_bytes::<L, G>();
+        let buffer = PBC_BYTES + headers + if L::BYPASS { L::TRAILER } else { 0 };
+        let pbc = Pbc::zeroed()
+            .with_fifth_sc_bit(!L::BYPASS && self.sc.fifth_bit())
+            .with_bypass(L::BYPASS)
+            .with_insert_bypass_icrc(L::BYPASS)
+            .with_dwords(length::<12>(buffer / 4).cast::<u32>());
+
+        // Each header is stored before the next is worked out, so that none waits in registers.
+        // The compiler drops the zeros.
+        let mut reply = Reply::<L, G>::new_zeroed();
+        // INVARIANT: Both lengths come from `headers`.
+        reply.pbc = pbc.into();
+        reply.dwords = length::<12>(headers / 4).get().into();
+        reply.link = L::link(self, port, next, headers + L::TRAILER);
+        reply.bth = L::bth(self);
+        if let Some(grh) = grh() {
+            reply.grh = grh;
+            packet.reply(self.sc, &reply);
+        }
     }
 }
 
-impl Layout for Lid16B {
-    const TRAILER: usize = TRAILER_16B;
+/// A link header, as that of a CNP.
+pub(crate) trait Layout: Bytes + Copy {
+    /// A LID as this header holds it.
+    type Lid: Address + Into<Lid>;
+
+    /// The bytes that follow the BTH on the wire.
+    const TRAILER: usize;
+
+    /// Whether the chip takes the packet unparsed. Then the PIO buffer includes the trailer.
+    const BYPASS: bool;
+
+    /// Returns the link header of a CNP that has `bytes` on the wire.
+    fn link(cnp: &Cnp<Self>, port: impl Port, next: Next, bytes: usize) -> Self;
+
+    fn bth(cnp: &Cnp<Self>) -> Bth;
+}
+
+impl Layout for Lrh {
+    type Lid = Lid9B;
+
+    const TRAILER: usize = ICRC_BYTES;
+    const BYPASS: bool = false;
 
     #[inline(always)]
-    fn build<G: Bytes>(cnp: Cnp<Self>, _: impl Port, next: Next, grh: G) -> (Pbc, impl Bytes) {
-        let bytes = size_of::<Headers<Lrh16B, G>>() + Self::TRAILER;
-        let flits = length(bytes / FLIT_BYTES);
-        let headers = Headers {
-            link: Lrh16B::new(cnp.dlid, cnp.slid, cnp.sc, cnp.pkey, next, flits).with_becn(),
-            grh,
-            bth: Bth::new_16b(Opcode::CNP, Bounded::<u8, 3>::new::<PAD_16B>(), cnp.qpn),
-        };
-        let pbc = Pbc::zeroed()
-            .with_bypass(true)
-            .with_insert_bypass_icrc(true)
-            .with_dwords(length::<12>((PBC_BYTES + bytes) / 4).cast::<u32>());
+    fn link(cnp: &Cnp<Self>, port: impl Port, next: Next, bytes: usize) -> Self {
+        let sl = Sl::from_low_bits(port.sc_to_sl(cnp.sc));
+        Self::new(cnp.dlid, cnp.slid, cnp.sc, sl, next, length(bytes / 4))
+    }
 
-        (pbc, headers)
+    #[inline(always)]
+    fn bth(cnp: &Cnp<Self>) -> Bth {
+        Bth::new(Opcode::CNP, cnp.pkey, cnp.qpn).with_becn()
+    }
+}
+
+impl Layout for Lrh16B {
+    type Lid = Lid16B;
+
+    const TRAILER: usize = TRAILER_16B;
+    const BYPASS: bool = true;
+
+    #[inline(always)]
+    fn link(cnp: &Cnp<Self>, _: impl Port, next: Next, bytes: usize) -> Self {
+        let flits = length(bytes / FLIT_BYTES);
+        Self::new(cnp.dlid, cnp.slid, cnp.sc, cnp.pkey, next, flits).with_becn()
+    }
+
+    #[inline(always)]
+    fn bth(cnp: &Cnp<Self>) -> Bth {
+        Bth::new_16b(Opcode::CNP, Bounded::<u8, 3>::new::<PAD_16B>(), cnp.qpn)
     }
 }

@@ -8,27 +8,22 @@
 use kernel::rdma::{
     addr::{
         Address,
-        Gid,
         Lid,
         Qpn,
         Sl,
         Source, //
     },
     bth::Opcode,
-    grh::Grh,
     lrh::{
         Lrh,
         Next, //
     }, //
 };
 
-use zerocopy::IntoBytes;
-
 use crate::{
     cnp::{
         Bytes,
-        Cnp,
-        Layout, //
+        Cnp, //
     },
     flow::Flow,
     link::Link,
@@ -83,109 +78,81 @@ fn on_fecn<L: Link>(packet: impl Packet<L>, port: impl Port, lid: Lid, prescan: 
     let Transport::Bth(bth) = packet.transport() else {
         return false;
     };
-    let (link, opcode) = (packet.link(), bth.opcode());
-    if !link.fecn(&bth) || matches!(opcode, Opcode::CNP | Opcode::RC_ACKNOWLEDGE) {
-        return false;
-    }
-    let Some(qp) = packet.qp_type() else {
-        return false;
-    };
-    let Some(slid) = link.answer_from(qp, lid) else {
-        return false;
-    };
-
-    if prescan || is_response(opcode) {
+    let opcode = bth.opcode();
+    if !packet.link().fecn(&bth) || matches!(opcode, Opcode::CNP | Opcode::RC_ACKNOWLEDGE) {
+        false
+    } else if !(is_response(opcode) || prescan) {
+        source(packet, lid).is_some()
+    } else {
         match packet.grh() {
-            None => answer_local(packet, port, qp, slid),
-            Some(grh) if grh.dgid().is_multicast() => answer_group(packet, port, qp, slid),
-            Some(_) => answer_global(packet, port, qp, slid),
+            None => answer_local(packet, port, lid),
+            Some(grh) if grh.dgid().is_multicast() => answer_group(packet, port, lid),
+            Some(_) => answer_global(packet, port, lid),
         }
     }
-    true
+}
+
+/// The LID that an answer comes from. Without one, a FECN is owed nothing.
+#[inline(always)]
+fn source<L: Link>(packet: impl Packet<L>, lid: Lid) -> Option<Source<L::Lid>> {
+    packet.link().answer_from(packet.qp_type()?, lid)
 }
 
 #[inline(never)]
-fn answer_local<L: Link>(
-    packet: impl Packet<L>,
-    port: impl Port,
-    qp: QpType,
-    slid: Source<L::Lid>,
-) {
-    answer(packet, port, qp, slid, Next::Bth, ());
+fn answer_local<L: Link>(packet: impl Packet<L>, port: impl Port, lid: Lid) -> bool {
+    answer(packet, port, lid, Next::Bth, || Some(()))
 }
 
 #[inline(never)]
-fn answer_global<L: Link>(
-    packet: impl Packet<L>,
-    port: impl Port,
-    qp: QpType,
-    slid: Source<L::Lid>,
-) {
-    answer_with_grh(packet, port, qp, slid, |request| request.dgid());
+fn answer_global<L: Link>(packet: impl Packet<L>, port: impl Port, lid: Lid) -> bool {
+    answer(packet, port, lid, Next::Grh, || {
+        let request = packet.grh()?;
+        Some(Cnp::<L>::grh(&request, Source::new(request.dgid())?))
+    })
 }
 
 /// A group's GID is no source, so the port gives its own.
 #[cold]
 #[inline(never)]
-fn answer_group<L: Link>(
-    packet: impl Packet<L>,
-    port: impl Port,
-    qp: QpType,
-    slid: Source<L::Lid>,
-) {
-    answer_with_grh(packet, port, qp, slid, |_| port.gid());
+fn answer_group<L: Link>(packet: impl Packet<L>, port: impl Port, lid: Lid) -> bool {
+    answer(packet, port, lid, Next::Grh, || {
+        Some(Cnp::<L>::grh(&packet.grh()?, Source::new(port.gid())?))
+    })
 }
 
+/// Sends a CNP if one can be addressed, and returns whether the FECN is owed an answer.
 #[inline(always)]
-fn answer_with_grh<L: Link>(
+fn answer<L: Link, G: Bytes>(
     packet: impl Packet<L>,
     port: impl Port,
-    qp: QpType,
-    slid: Source<L::Lid>,
-    sgid: impl FnOnce(&Grh) -> Gid,
-) {
-    if let Some(request) = packet.grh() {
-        if let Some(sgid) = Source::new(sgid(&request)) {
-            answer(
-                packet,
-                port,
-                qp,
-                slid,
-                Next::Grh,
-                L::Lid::grh(&request, sgid),
-            );
-        }
-    }
-}
-
-/// Sends a CNP, unless the peer has no LID in the packet's format.
-#[inline(always)]
-fn answer<L: Link>(
-    packet: impl Packet<L>,
-    port: impl Port,
-    qp: QpType,
-    slid: Source<L::Lid>,
+    lid: Lid,
     next: Next,
-    grh: impl Bytes,
-) {
-    let (dlid, qpn) = if qp.is_connected() {
-        (L::narrow(packet.peer_lid()), packet.peer_qpn())
-    } else {
-        (Some(packet.link().slid()), datagram_sender(packet))
+    grh: impl FnOnce() -> Option<G>,
+) -> bool {
+    let Some(slid) = source(packet, lid) else {
+        return false;
     };
-    let (Some(dlid), Transport::Bth(bth)) = (dlid, packet.transport()) else {
-        return;
-    };
+    if let Some(cnp) = address(packet, slid) {
+        cnp.send(packet, port, next, grh);
+    }
+    true
+}
 
-    let cnp = Cnp {
+/// Addresses the CNP that answers `packet`, unless the peer has no LID in the packet's format.
+#[inline(always)]
+fn address<L: Link>(packet: impl Packet<L>, slid: Source<L::Lid>) -> Option<Cnp<L>> {
+    let (dlid, qpn) = if packet.qp_type()?.is_connected() {
+        (L::narrow(packet.peer_lid())?, packet.peer_qpn())
+    } else {
+        (packet.link().slid(), datagram_sender(packet))
+    };
+    Some(Cnp {
         dlid,
         slid,
         sc: L::sc(packet),
-        pkey: packet.link().pkey(&bth),
+        pkey: L::pkey(packet)?,
         qpn,
-    };
-    let (pbc, headers) = L::Lid::build(cnp, port, next, grh);
-    packet.reply(cnp.sc, pbc, headers.as_bytes());
+    })
 }
 
 /// The QP that sent a datagram. A CNP does not say.

@@ -52,15 +52,16 @@ u64 hfi1_ecn_guid(struct hfi1_cca *cca)
 }
 
 /* The tracepoint wants a whole header, which Rust has no need to build. */
-static void trace_cnp(struct hfi1_devdata *dd, u8 sc5, u64 pbc, const void *hdr,
-		      size_t hdr_dwords)
+static void trace_reply(struct hfi1_devdata *dd, u8 sc5,
+			const struct hfi1_ecn_reply *reply)
 {
 	struct hfi1_opa_header opah = {
-		.hdr_type = pbc & PBC_PACKET_BYPASS ? HFI1_PKT_TYPE_16B :
-						      HFI1_PKT_TYPE_9B,
+		.hdr_type = reply->pbc & PBC_PACKET_BYPASS ? HFI1_PKT_TYPE_16B :
+							     HFI1_PKT_TYPE_9B,
 	};
 
-	memcpy(&opah.opah, hdr, min(hdr_dwords * 4, sizeof(opah.opah)));
+	memcpy(&opah.opah, reply->hdr,
+	       min(reply->dwords * sizeof(u32), sizeof(opah.opah)));
 	trace_pio_output_ibhdr(dd, &opah, sc5);
 }
 
@@ -68,45 +69,45 @@ static void trace_cnp(struct hfi1_devdata *dd, u8 sc5, u64 pbc, const void *hdr,
  * The allocation disables preemption and the copy enables it, so the two stay
  * in one function. @plain is a constant: there is no static rate and no tracer.
  */
-static __always_inline void send(struct rvt_qp *qp, u32 sc5, u32 flags,
-				 const void *hdr, size_t hdr_dwords, bool plain)
+static __always_inline void send(struct rvt_qp *qp, u32 sc5,
+				 const struct hfi1_ecn_reply *reply, bool plain)
 {
 	struct hfi1_devdata *dd = dd_from_ibdev(qp->ibqp.device);
-	u32 dwords = flags & PBC_LENGTH_DWS_SMASK;
 	u8 vl = sc_to_vlt(dd, sc5 % OPA_MAX_SCS);
-	struct send_context *sc = qp_vl_to_send_context(qp, vl);
+	struct send_context *sc = qp_vl_to_send_context(dd, qp, vl);
+	u32 dwords = reply->pbc & PBC_LENGTH_DWS_SMASK;
 	struct pio_buf *pbuf;
 	u64 pbc;
 
 	if (unlikely(!sc))
 		return;
-
-	if (plain)
-		pbc = create_full_rate_pbc(flags, vl, dwords);
-	else
-		pbc = create_pbc(&dd->pport[qp->port_num - 1], flags,
-				 qp->srate_mbps, vl, dwords);
-
 	pbuf = sc_buffer_alloc(sc, dwords, NULL, NULL);
 	if (IS_ERR_OR_NULL(pbuf))
 		return;
-	if (!plain && trace_pio_output_ibhdr_enabled())
-		trace_cnp(dd, sc5, pbc, hdr, hdr_dwords);
-	dd->pio_inline_send(dd, pbuf, pbc, hdr, hdr_dwords);
+
+	dd = pbuf->sc->dd;
+	if (plain) {
+		pbc = create_full_rate_pbc(reply->pbc, vl, 0);
+	} else {
+		pbc = create_pbc(&dd->pport[qp->port_num - 1], reply->pbc,
+				 qp->srate_mbps, vl, dwords);
+		if (trace_pio_output_ibhdr_enabled())
+			trace_reply(dd, sc5, reply);
+	}
+	dd->pio_inline_send(dd, pbuf, pbc, reply->hdr, reply->dwords);
 }
 
-static noinline void send_paced_or_traced(struct rvt_qp *qp, u32 sc5, u32 pbc,
-					  const void *hdr, size_t hdr_dwords)
+static noinline void send_paced_or_traced(struct rvt_qp *qp, u32 sc5,
+					  const struct hfi1_ecn_reply *reply)
 {
-	send(qp, sc5, pbc, hdr, hdr_dwords, false);
+	send(qp, sc5, reply, false);
 }
 
-/* @pbc has the flags and the length; the VL and the rate are added here. */
-void hfi1_ecn_send(struct rvt_qp *qp, u32 sc5, u32 pbc, const void *hdr,
-		   size_t hdr_dwords)
+void hfi1_ecn_send(struct rvt_qp *qp, u32 sc5,
+		   const struct hfi1_ecn_reply *reply)
 {
 	if (trace_pio_output_ibhdr_enabled() || unlikely(qp->srate_mbps > 0))
-		send_paced_or_traced(qp, sc5, pbc, hdr, hdr_dwords);
+		send_paced_or_traced(qp, sc5, reply);
 	else
-		send(qp, sc5, pbc, hdr, hdr_dwords, true);
+		send(qp, sc5, reply, true);
 }

@@ -4,7 +4,6 @@
 
 use kernel::rdma::{
     addr::{
-        Address,
         Lid,
         Lid16B,
         Lid9B,
@@ -29,10 +28,7 @@ use crate::{
 };
 
 /// A link header. Some of what 16B has here, 9B has in the BTH or beside the packet.
-pub(crate) trait Link: Sized {
-    /// A LID as this header holds it.
-    type Lid: Address + Into<Lid> + Layout;
-
+pub(crate) trait Link: Layout {
     /// Returns `lid` in this format, if it has a form in it.
     fn narrow(lid: Lid) -> Option<Self::Lid>;
 
@@ -42,7 +38,7 @@ pub(crate) trait Link: Sized {
 
     fn sc(packet: impl Packet<Self>) -> Sc;
 
-    fn pkey(&self, bth: &Bth) -> PKey;
+    fn pkey(packet: impl Packet<Self>) -> Option<PKey>;
 
     fn fecn(&self, bth: &Bth) -> bool;
 
@@ -53,8 +49,6 @@ pub(crate) trait Link: Sized {
 }
 
 impl Link for Lrh {
-    type Lid = Lid9B;
-
     #[inline(always)]
     fn narrow(lid: Lid) -> Option<Lid9B> {
         lid.to_9b()
@@ -76,8 +70,11 @@ impl Link for Lrh {
     }
 
     #[inline(always)]
-    fn pkey(&self, bth: &Bth) -> PKey {
-        bth.pkey()
+    fn pkey(packet: impl Packet<Self>) -> Option<PKey> {
+        match packet.transport() {
+            Transport::Bth(bth) => Some(bth.pkey()),
+            Transport::Management(_) => None,
+        }
     }
 
     #[inline(always)]
@@ -102,8 +99,6 @@ impl Link for Lrh {
 }
 
 impl Link for Lrh16B {
-    type Lid = Lid16B;
-
     #[inline(always)]
     fn narrow(lid: Lid) -> Option<Lid16B> {
         lid.to_16b()
@@ -125,8 +120,8 @@ impl Link for Lrh16B {
     }
 
     #[inline(always)]
-    fn pkey(&self, _: &Bth) -> PKey {
-        self.pkey()
+    fn pkey(packet: impl Packet<Self>) -> Option<PKey> {
+        Some(packet.link().pkey())
     }
 
     #[inline(always)]

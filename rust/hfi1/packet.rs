@@ -24,7 +24,10 @@ use kernel::rdma::{
 };
 
 use crate::{
-    cnp::Pbc,
+    cnp::{
+        Bytes,
+        Reply, //
+    },
     flow::{
         Flow,
         Service, //
@@ -99,8 +102,8 @@ pub(crate) trait Packet<L>: Copy {
     /// The QP that a connected QP talks to.
     fn peer_qpn(self) -> Qpn;
 
-    /// Sends a packet that is all headers, or drops it if the QP's send context is full.
-    fn reply(self, sc: Sc, pbc: Pbc, headers: &[u8]);
+    /// Sends `reply`, or drops it if the QP's send context is full.
+    fn reply<G: Bytes>(self, sc: Sc, reply: &Reply<L, G>);
 }
 
 /// The port that received a packet.

@@ -7,7 +7,10 @@
 //!
 //! C header: [`ecn.h`](srctree/drivers/infiniband/hw/hfi1/rust/ecn.h)
 
-use core::marker::PhantomData;
+use core::{
+    marker::PhantomData,
+    ptr, //
+};
 
 use kernel::{
     bindings,
@@ -32,7 +35,10 @@ use kernel::{
 
 use super::cca::Agent;
 use crate::{
-    cnp::Pbc,
+    cnp::{
+        Bytes,
+        Reply, //
+    },
     ecn,
     flow::Flow,
     link::Link,
@@ -97,7 +103,7 @@ unsafe fn read<T: FromBytes, C>(at: *mut C) -> T {
     unsafe { at.cast::<T>().read_unaligned() }
 }
 
-impl<L: Link + FromBytes + Copy> Packet<L> for Received<L> {
+impl<L: Link> Packet<L> for Received<L> {
     #[inline(always)]
     fn link(self) -> L {
         // SAFETY: By the invariants, `hdr` points to an `L`.
@@ -187,14 +193,11 @@ impl<L: Link + FromBytes + Copy> Packet<L> for Received<L> {
     }
 
     #[inline(always)]
-    fn reply(self, sc: Sc, pbc: Pbc, headers: &[u8]) {
-        let (start, dwords) = (headers.as_ptr().cast(), headers.len() / 4);
-        // Headers that are longer than their PIO buffer would spill into the next one.
-        if pbc.holds(dwords) {
-            // SAFETY: By the invariants, `qp` is valid and the RCU read lock is held. C reads
-            // `dwords` from `start`, into a buffer that holds them.
-            unsafe { bindings::hfi1_ecn_send(self.qp, sc.get().into(), pbc.into(), start, dwords) }
-        }
+    fn reply<G: Bytes>(self, sc: Sc, reply: &Reply<L, G>) {
+        // SAFETY: By the invariants, `qp` is valid and the RCU read lock is held. By those of
+        // `Reply`, C reads no more than `reply`, and writes no more than the buffer that it asks
+        // for.
+        unsafe { bindings::hfi1_ecn_send(self.qp, sc.get().into(), ptr::from_ref(reply).cast()) }
     }
 }
 
