@@ -60,10 +60,6 @@ impl Outcome {
         let [sl, service, becns, pending, dropped, cnps, context, len] =
             reply[24..32].try_into()?;
         ensure!(cnps <= 1, "{cnps} CNPs answer {packet}");
-        ensure!(
-            dword(8)?.count_ones() <= 1,
-            "several SLs are throttled by {packet}"
-        );
         let (remote_lid, local_qpn, remote_qpn) = (dword(12)?, dword(16)?, dword(20)?);
         let pbc = u64::from_le_bytes(reply[..8].try_into()?);
         let hdr = reply[32..][..len.into()].to_vec();
@@ -92,6 +88,10 @@ impl Outcome {
         let (log, cnp) = (self.log.as_ref(), self.cnp.as_ref());
         let value = match key {
             "pending" => self.pending.map(u64::from),
+            "becn" if self.raised.count_ones() > 1 => {
+                let sls = (0..32).filter(|sl| self.raised >> sl & 1 == 1);
+                return sls.map(|sl| sl.to_string()).collect::<Vec<_>>().join(",");
+            }
             "becn" => self.throttled().map(u64::from),
             "cnp" => return cnp.map_or("-".into(), |cnp| hex::encode(&cnp.hdr)),
             "pbc" => cnp.map(|cnp| cnp.pbc),
