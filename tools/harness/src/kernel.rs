@@ -9,7 +9,7 @@ use crate::host::{self, build, cache, cmd, once, path_var, repo, step, var, Run}
 use crate::{patches, tree};
 use anyhow::{bail, ensure, Result};
 use fs_err as fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 /// The options that choose Rust. Those that depend on one start with its name.
@@ -209,6 +209,29 @@ impl Kbuild {
         make.env_remove("DEBUG");
         Ok(make)
     }
+
+    /// Builds the kernel, its modules and the samples, and puts them in `image`.
+    fn install(&self, image: &Path) -> Result<()> {
+        self.make()?.args(["bzImage", "modules"]).show()?;
+        host::empty(image)?;
+        for file in ["arch/x86/boot/bzImage", "usr/gen_init_cpio"] {
+            cmd!("cp", self.obj.join(file), image).show()?;
+        }
+
+        let samples = self.obj.with_extension("samples");
+        cmd!("rsync", "-rcR", "Kbuild", "samples/kernel", samples).show()?;
+        let external = format!("M={}", samples.display());
+        for args in [
+            &["modules_install"][..],
+            &[&external, "modules", "modules_install"],
+        ] {
+            self.make()?
+                .env("INSTALL_MOD_PATH", image)
+                .args(args)
+                .show()?;
+        }
+        Ok(())
+    }
 }
 
 /// Changes whenever something that this kernel is built from does.
@@ -223,7 +246,7 @@ pub fn inputs(flavor: Flavor, imp: Impl) -> Result<String> {
     Ok(host::digest((
         &tree::Source::get()?.digest,
         patches::series(imp.patches())?,
-        files,
+        (files, fs::read("Kbuild")?),
         flavor.options(imp)?,
         flavor.base()?.map(fs::read).transpose()?,
         (cmd!("rustc", "-V").read()?, var("LLVM"), var("BINDGEN")),
@@ -238,29 +261,10 @@ pub fn image(flavor: Flavor, imp: Impl) -> Result<PathBuf> {
         let kbuild = Kbuild::configure(flavor, imp)?;
         let time = match kbuild.obj.join("vmlinux").exists() {
             true => "what has changed",
-            false => "5 to 10 minutes on two cores",
+            false => "10 to 20 minutes on two cores",
         };
-        step(
-            &format!("Building the {name} kernel with IMPL={imp} ({time})"),
-            || {
-                kbuild.make()?.args(["bzImage", "modules"]).show()?;
-                host::empty(&image)?;
-                kbuild
-                    .make()?
-                    .env("INSTALL_MOD_PATH", &image)
-                    .arg("modules_install")
-                    .show()?;
-                fs::copy(
-                    kbuild.obj.join("arch/x86/boot/bzImage"),
-                    image.join("bzImage"),
-                )?;
-                fs::copy(
-                    kbuild.obj.join("usr/gen_init_cpio"),
-                    image.join("gen_init_cpio"),
-                )?;
-                Ok(())
-            },
-        )
+        let what = format!("Building the {name} kernel with IMPL={imp} ({time})");
+        step(&what, || kbuild.install(&image))
     })?;
     Ok(image)
 }

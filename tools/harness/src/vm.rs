@@ -15,6 +15,7 @@ use std::io::{BufRead, BufReader, ErrorKind, Write};
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::process::Child;
+use std::time::Duration;
 
 /// What the kernel prints when it has found something wrong with itself.
 const REPORTS: &[&str] = &[
@@ -166,12 +167,18 @@ impl Vm {
         Ok(stdout)
     }
 
+    /// Sets the limit for each command from now on, and returns the one before.
+    pub fn set_timeout(&mut self, limit: Option<Duration>) -> Result<Option<Duration>> {
+        let before = self.control.get_ref().read_timeout()?;
+        self.control.get_ref().set_read_timeout(limit)?;
+        Ok(before)
+    }
+
     /// Gives the user a shell, without a time limit.
     pub fn shell(&mut self) -> Result<()> {
-        let limit = self.control.get_ref().read_timeout()?;
-        self.control.get_ref().set_read_timeout(None)?;
+        let limit = self.set_timeout(None)?;
         self.try_sh("setsid -c sh -i <>/dev/ttyS2 >&0 2>&0")?;
-        Ok(self.control.get_ref().set_read_timeout(limit)?)
+        self.set_timeout(limit).map(drop)
     }
 
     /// The commands that the model has served since boot.

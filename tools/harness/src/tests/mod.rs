@@ -10,6 +10,7 @@ mod ecn_seeded;
 mod frmr;
 mod ib_core;
 mod ifc;
+mod harness;
 mod lint;
 mod qos;
 mod rdma_core;
@@ -55,5 +56,6 @@ const TOPICS: &[&[Test]] = &[
     ifc::TESTS,
     rdma_core::TESTS,
     cargo::TESTS,
+    harness::TESTS,
     lint::TESTS,
 ];

@@ -1,0 +1,102 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The harness itself, and the sample module: a check that cannot fail is no check.
+
+use super::Test;
+use crate::host::{cmd, Run};
+use crate::patches;
+use crate::tree::{Source, SCOPE};
+use crate::vm::Boot;
+use anyhow::{ensure, Result};
+use fs_err as fs;
+use std::time::Duration;
+
+pub const TESTS: &[Test] = &[
+    Test::Host("harness/sample-module", sample_module),
+    Test::Host("harness/kernel-report-fails", kernel_report_fails),
+    Test::Host("harness/hung-guest-is-ended", hung_guest_is_ended),
+    Test::Host("harness/command-stays-text", command_stays_text),
+    Test::Host("harness/patch-names-itself", patch_names_itself),
+];
+
+fn bare() -> Boot<'static> {
+    Boot {
+        nic: None,
+        modules: &[],
+        kmemleak: false,
+        ..Boot::debug()
+    }
+}
+
+fn fails_with<T>(result: Result<T>, words: &[&str]) -> Result<()> {
+    let error = result
+        .err()
+        .map_or("no error".into(), |error| format!("{error:#}"));
+    ensure!(
+        words.iter().all(|word| error.contains(word)),
+        "no {words:?} in: {error}"
+    );
+    Ok(())
+}
+
+fn sample_module() -> Result<()> {
+    let mut vm = bare().start("sample")?;
+    let log = vm.sh("modprobe rust_rdma; dmesg | grep -o 'rust_rdma: LID.*'")?;
+    assert_eq!(
+        log,
+        "rust_rdma: LID 0x3 answers LID 0x7, QP 0x12\n\
+         rust_rdma: LID 0x120003 does not fit an LRH, so it cannot answer\n"
+    );
+    vm.finish()
+}
+
+fn kernel_report_fails() -> Result<()> {
+    let mut vm = bare().start("report")?;
+    let result = vm.sh("echo '<4>WARNING: on purpose' >/dev/kmsg");
+    fails_with(
+        result.and_then(|_| vm.finish()),
+        &["WARNING: on purpose", "console.log"],
+    )
+}
+
+fn hung_guest_is_ended() -> Result<()> {
+    let mut vm = bare().start("hang")?;
+    vm.set_timeout(Some(Duration::from_secs(1)))?;
+    fails_with(vm.sh("sleep 1000"), &["hung", "console.log"])
+}
+
+/// Neither make nor the host's shell may expand `CMD=`.
+fn command_stays_text() -> Result<()> {
+    let text = r#"$(error no) `false` $$ "a  b" #, \"#;
+    let command = format!("CMD=printf %s '{text}'; exit 7");
+    let output = cmd!("make", "-s", "vm", "DEBUG=1", command).output()?;
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    assert_eq!(String::from_utf8_lossy(&output.stdout), text, "{stderr}");
+    ensure!(
+        stderr.trim_end().ends_with(" 7"),
+        "no exit status in: {stderr}"
+    );
+    Ok(())
+}
+
+fn patch_names_itself() -> Result<()> {
+    let (source, scratch) = (Source::get()?, tempfile::tempdir()?);
+    let other = Source {
+        dir: scratch.path().join("source"),
+        version: "7.3.999".into(),
+        digest: String::new(),
+    };
+    let mut copy = std::process::Command::new("rsync");
+    copy.current_dir(&source.dir)
+        .args(["-rlR", "--chmod=u+w"])
+        .args(SCOPE)
+        .arg(&other.dir)
+        .read()?;
+    fs::write(other.dir.join("rust/kernel/lib.rs"), "// Another kernel.\n")?;
+
+    let result = patches::apply(&scratch.path().join("stage"), &other, patches::GROUPS);
+    fails_with(
+        result,
+        &["patches/base/rust-rdma-", "does not apply to Linux 7.3.999"],
+    )
+}
