@@ -22,8 +22,7 @@ fn expected(boot: &Boot, glob: &str) -> Result<Vec<String>> {
         let (name, wanted) = match line.split_whitespace().collect::<Vec<_>>()[..] {
             [name, "any"] => (name, true),
             [name, "rust"] => (name, boot.imp == Impl::Rust),
-            [name, "built-in"] => (name, boot.flavor == Flavor::Kunit),
-            _ => bail!("kunit-tests/suites: '{line}' does not end in any, rust or built-in"),
+            _ => bail!("kunit-tests/suites: '{line}' does not end in any or rust"),
         };
         if wanted && glob.matches(name) {
             suites.push(name.into());

@@ -98,10 +98,7 @@ fn pin_and_unload(vm: &mut Vm, pools: usize, keys: usize) -> Result<[f64; 2]> {
             vm.share().join("pins"),
             (1..=pools).map(line).collect::<String>(),
         )?;
-        let times = [
-            time(vm, "rdma -b /share/pins")?,
-            time(vm, "rmmod mlx5_ib")?,
-        ];
+        let times = [time(vm, "rdma -b /share/pins")?, time(vm, "rmmod mlx5_ib")?];
         vm.sh("modprobe mlx5_ib")?;
         Ok(times)
     };

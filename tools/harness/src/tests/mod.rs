@@ -8,9 +8,9 @@ mod congestion_diff;
 mod ecn;
 mod ecn_seeded;
 mod frmr;
+mod harness;
 mod ib_core;
 mod ifc;
-mod harness;
 mod lint;
 mod qos;
 mod rdma_core;
@@ -39,10 +39,7 @@ pub enum Test {
     Many(&'static str, fn(&Report) -> Result<()>),
 }
 
-const KUNIT: &[Test] = &[
-    Test::Many("kunit/modules", kunit::modules),
-    Test::Many("built-in/kunit", |report| kunit::built_in("*", report)),
-];
+const KUNIT: &[Test] = &[Test::Many("kunit/modules", kunit::modules)];
 
 const TOPICS: &[&[Test]] = &[
     // One a line, the slowest first.
