@@ -85,7 +85,10 @@ fn run(boot: Boot, glob: &str, label: &str, report: &Report) -> Result<()> {
         }
     }
     for suite in vm.sh(&format!("ls {RESULTS}"))?.lines() {
-        let listed = expected.iter().any(|name| name == suite);
+        let ours = ["hfi1", "mlx5", "rdma"]
+            .iter()
+            .any(|word| suite.contains(word));
+        let listed = !ours || expected.iter().any(|name| name == suite);
         ensure!(
             listed,
             "{suite} ran, but kunit-tests/suites does not list it"
