@@ -12,7 +12,7 @@ make soak [FILTER=glob]    the long tests
 make edit-patches          open patches/ as commits in build/patches
 make save-patches          write those commits back to patches/
 make dist                  a source tarball in build/
-make clean                 remove build/; downloads and ccache stay
+make clean                 empty build/, but for build/patches
 
 Variables: IMPL=rust|c|stock DEBUG=1 NIC='options' KERNEL_SRC=dir CONFIG=file
 ACCEL=kvm TIMEOUT=seconds. See Documentation/building.rst.
@@ -21,7 +21,7 @@ endef
 COMMANDS := run test kunit vm replay bench lint soak edit-patches save-patches
 
 # What the user typed reaches the harness as typed: make expands none of it.
-TEXT := CMD FILTER IN PCAP NIC KERNEL_SRC CONFIG
+TEXT := CMD FILTER IN PCAP NIC KERNEL_SRC CONFIG QEMU GUEST_ROOT BINDGEN RUST_BIN DEBIAN_MIRROR
 $(foreach name,$(TEXT),$(eval override export $(name) := $$(value $(name))))
 MAKEOVERRIDES :=
 
@@ -38,5 +38,6 @@ dist:
 	@mkdir -p build
 	git archive --prefix=rust-rdma/ -o build/rust-rdma.tar.gz HEAD
 
+# build/patches may hold edits that are not saved yet.
 clean:
-	rm -rf build
+	rm -rf $(filter-out build/patches,$(wildcard build/*))

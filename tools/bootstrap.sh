@@ -14,6 +14,8 @@ packages=(bc bison ca-certificates ccache debian-archive-keyring flex gcc git km
 export RUST_BIN=${RUST_BIN:-/usr/bin} LLVM=${LLVM:--19}
 export PATH=$RUST_BIN:$PATH:/usr/sbin
 unset MAKEFLAGS MFLAGS MAKELEVEL
+# Under `git rebase -x` or a hook, these would aim our git commands at the user's repository.
+unset "${!GIT_@}"
 
 install_packages() {
 	local package missing=() root=()
@@ -27,7 +29,11 @@ install_packages() {
 	echo "* Installing with ${root[*]:+sudo }apt-get (a minute or two): ${missing[*]}"
 	"${root[@]}" apt-get -qq update
 	"${root[@]}" env DEBIAN_FRONTEND=noninteractive \
-		apt-get -qq install --no-remove --no-install-recommends "${missing[@]}"
+		apt-get -qq install --no-remove --no-install-recommends "${missing[@]}" || {
+		echo "If apt would have to remove your rustc, cargo or rustup, keep it and give" \
+			"RUST_BIN=, the bin directory of Rust 1.89 or later, with rust-src."
+		exit 1
+	}
 }
 
 list_missing() {
@@ -38,7 +44,8 @@ list_missing() {
 	-*) clang=clang$LLVM ;;
 	*) clang=clang ;;
 	esac
-	for tool in bc bison ccache depmod flex gcc git lz4 perl python3 rsync shellcheck tshark; do
+	for tool in bc bison ccache depmod flex gcc git lz4 perl python3 rsync setpriv \
+		shellcheck tshark; do
 		command -v $tool >/dev/null || echo "  $tool: install it"
 	done
 	command -v "$clang" >/dev/null ||

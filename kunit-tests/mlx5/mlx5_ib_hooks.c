@@ -73,6 +73,16 @@ static const struct kernel_param_ops cap_ops = { .set = set_cap };
 module_param_cb(cap, &cap_ops, NULL, 0200);
 MODULE_PARM_DESC(cap, "BIT=VALUE: change the driver's copy of cmd_hca_cap");
 
+/* Shows that the leak check can fail. */
+static int leak(const char *text, const struct kernel_param *kp)
+{
+	return kstrdup(text, GFP_KERNEL) ? 0 : -ENOMEM;
+}
+
+static const struct kernel_param_ops leak_ops = { .set = leak };
+module_param_cb(leak, &leak_ops, NULL, 0200);
+MODULE_PARM_DESC(leak, "Text to copy and never free");
+
 static int add(struct ib_device *new)
 {
 	if (device || new->ops.driver_id != RDMA_DRIVER_MLX5)

@@ -67,6 +67,8 @@ fn unpack(root: &Path, suites: &[&str], packages: &[&str]) -> Result<()> {
         apt.arg("-qq").args(args).read()
     };
     apt(&["update", "--error-on=any"])?;
+    // The suite may have moved on since an interrupted download.
+    apt(&["autoclean"])?;
     let install = ["install", "-d", "--no-install-recommends", "-t", suites[0]];
     apt(&[&install, packages].concat())?;
 
@@ -82,14 +84,18 @@ fn unpack(root: &Path, suites: &[&str], packages: &[&str]) -> Result<()> {
 /// A directory of the cache with `packages` in it.
 fn sysroot(name: &str, suites: &[&str], packages: &[&str]) -> Result<PathBuf> {
     let root = cache(format!("{name}-{}", host::digest((suites, packages))));
-    once(&root, (), || {
-        let what = format!(
-            "Fetching {} from {} (seconds)",
-            packages.join(" "),
-            suites[0]
-        );
-        step(&what, || unpack(&root, suites, packages))
-    })?;
+    once(
+        &root,
+        || Ok(()),
+        || {
+            let what = format!(
+                "Fetching {} from {} (seconds)",
+                packages.join(" "),
+                suites[0]
+            );
+            step(&what, || unpack(&root, suites, packages))
+        },
+    )?;
     Ok(root)
 }
 
@@ -99,15 +105,19 @@ pub fn kernel_source() -> Result<PathBuf> {
         return Ok(source);
     }
     let source = cache("linux");
-    once(&source, "7.3", || {
-        let package = sysroot("source", BACKPORTS, &["linux-source-7.3"])?;
-        step("Unpacking Linux 7.3 (half a minute)", || {
-            host::empty(&source)?;
-            let tarball = package.join("usr/src/linux-source-7.3.tar.xz");
-            cmd!("tar", "xf", tarball, "--strip-components=1", "-C", source).show()?;
-            Ok(fs::remove_dir_all(package)?)
-        })
-    })?;
+    once(
+        &source,
+        || Ok("7.3"),
+        || {
+            let package = sysroot("source", BACKPORTS, &["linux-source-7.3"])?;
+            step("Unpacking Linux 7.3 (half a minute)", || {
+                host::empty(&source)?;
+                let tarball = package.join("usr/src/linux-source-7.3.tar.xz");
+                cmd!("tar", "xf", tarball, "--strip-components=1", "-C", source).show()?;
+                Ok(fs::remove_dir_all(package)?)
+            })
+        },
+    )?;
     Ok(source)
 }
 
@@ -116,19 +126,23 @@ pub fn guest_root() -> Result<PathBuf> {
     path_var("GUEST_ROOT")?.map_or_else(|| sysroot("guest", &["sid"], GUEST), Ok)
 }
 
-/// A QEMU that has the vfio-user client.
-pub fn qemu() -> Result<Command> {
+/// The words that run a QEMU which has the vfio-user client.
+pub fn qemu() -> Result<Vec<PathBuf>> {
     if let Some(qemu) = var("QEMU") {
-        return Ok(Command::new(qemu));
+        return Ok(vec![qemu.into()]);
     }
     let usr = sysroot("qemu", BACKPORTS, &["qemu-system-x86"])?.join("usr");
     let lib = usr.join("lib/x86_64-linux-gnu");
-    let mut qemu = Command::new(lib.join("ld-linux-x86-64.so.2"));
-    qemu.env("QEMU_MODULE_DIR", lib.join("qemu"));
-    qemu.arg("--library-path").arg(lib);
-    qemu.arg(usr.join("bin/qemu-system-x86_64"));
-    for firmware in ["share/qemu", "share/seabios"] {
-        qemu.arg("-L").arg(usr.join(firmware));
-    }
-    Ok(qemu)
+    Ok(vec![
+        "env".into(),
+        format!("QEMU_MODULE_DIR={}", lib.join("qemu").display()).into(),
+        lib.join("ld-linux-x86-64.so.2"),
+        "--library-path".into(),
+        lib,
+        usr.join("bin/qemu-system-x86_64"),
+        "-L".into(),
+        usr.join("share/qemu"),
+        "-L".into(),
+        usr.join("share/seabios"),
+    ])
 }

@@ -4,6 +4,7 @@
 
 use anyhow::{ensure, Context, Result};
 use fs_err as fs;
+use std::fs::TryLockError;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -94,12 +95,28 @@ pub fn step<T>(what: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
     Ok(result)
 }
 
+fn lock_file(path: &Path) -> Result<std::fs::File> {
+    fs::create_dir_all(path.parent().context("a lock needs a directory")?)?;
+    Ok(fs::File::create(path.with_extension("lock"))?.into())
+}
+
 /// Keeps other threads and processes away from `path` until the file is dropped.
 pub fn lock(path: &Path) -> Result<std::fs::File> {
-    fs::create_dir_all(path.parent().context("a lock needs a directory")?)?;
-    let file: std::fs::File = fs::File::create(path.with_extension("lock"))?.into();
+    let file = lock_file(path)?;
     file.lock()?;
     Ok(file)
+}
+
+/// Like [`lock`], but does not wait: where `path` is in use, takes `path+`.
+pub fn claim(mut path: PathBuf) -> Result<(PathBuf, std::fs::File)> {
+    loop {
+        let file = lock_file(&path)?;
+        match file.try_lock() {
+            Ok(()) => return Ok((path, file)),
+            Err(TryLockError::WouldBlock) => path.as_mut_os_string().push("+"),
+            Err(error) => return Err(error.into()),
+        }
+    }
 }
 
 /// A short name for a value.
@@ -111,16 +128,24 @@ pub fn digest(value: impl Hash) -> String {
 
 /// Runs `work` to make `dir`, unless `dir` was already made from the same `inputs`.
 ///
-/// The stamp is removed first and written last, so interrupted work is done again.
-pub fn once(dir: &Path, inputs: impl Hash, work: impl FnOnce() -> Result<()>) -> Result<()> {
+/// The stamp is removed first and written last, so the work is done again if it is interrupted,
+/// or if someone edits an input meanwhile.
+pub fn once<H: Hash>(
+    dir: &Path,
+    inputs: impl Fn() -> Result<H>,
+    work: impl FnOnce() -> Result<()>,
+) -> Result<()> {
     let _lock = lock(dir)?;
-    let (stamp, inputs) = (dir.with_extension("stamp"), digest(inputs));
-    if dir.exists() && fs::read_to_string(&stamp).is_ok_and(|old| old == inputs) {
+    let (stamp, before) = (dir.with_extension("stamp"), digest(inputs()?));
+    if dir.exists() && fs::read_to_string(&stamp).is_ok_and(|old| old == before) {
         return Ok(());
     }
     fs::write(&stamp, "")?;
     work()?;
-    Ok(fs::write(stamp, inputs)?)
+    if digest(inputs()?) == before {
+        fs::write(stamp, before)?;
+    }
+    Ok(())
 }
 
 /// Makes `dir` an empty directory.

@@ -115,11 +115,15 @@ fn bindgen() -> Result<PathBuf> {
         return Ok(bindgen.into());
     }
     let (root, release) = (cache("bindgen"), "bindgen-cli@0.72.1");
-    once(&root, release, || {
-        step("Building bindgen (a minute)", || {
-            cmd!("cargo", "install", "-q", "--locked", "--root", root, release).show()
-        })
-    })?;
+    once(
+        &root,
+        || Ok(release),
+        || {
+            step("Building bindgen (a minute)", || {
+                cmd!("cargo", "install", "-q", "--locked", "--root", root, release).show()
+            })
+        },
+    )?;
     Ok(root.join("bin/bindgen"))
 }
 
@@ -257,14 +261,18 @@ pub fn inputs(flavor: Flavor, imp: Impl) -> Result<String> {
 pub fn image(flavor: Flavor, imp: Impl) -> Result<PathBuf> {
     let name = flavor.name()?;
     let image = build(format!("images/{name}-{imp}"));
-    once(&image, inputs(flavor, imp)?, || {
-        let kbuild = Kbuild::configure(flavor, imp)?;
-        let time = match kbuild.obj.join("vmlinux").exists() {
-            true => "what has changed",
-            false => "10 to 20 minutes on two cores",
-        };
-        let what = format!("Building the {name} kernel with IMPL={imp} ({time})");
-        step(&what, || kbuild.install(&image))
-    })?;
+    once(
+        &image,
+        || inputs(flavor, imp),
+        || {
+            let kbuild = Kbuild::configure(flavor, imp)?;
+            let time = match kbuild.obj.join("vmlinux").exists() {
+                true => "what has changed",
+                false => "10 to 20 minutes on two cores",
+            };
+            let what = format!("Building the {name} kernel with IMPL={imp} ({time})");
+            step(&what, || kbuild.install(&image))
+        },
+    )?;
     Ok(image)
 }

@@ -15,15 +15,19 @@ mod tests;
 mod tree;
 mod vm;
 
-use anyhow::{bail, Result};
+use anyhow::{bail, ensure, Result};
 use host::var;
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 use vm::Boot;
 
 /// `make vm`: one command, or a shell.
 fn guest() -> Result<ExitCode> {
     let command = var("CMD");
+    ensure!(
+        command.is_some() || io::stdin().is_terminal(),
+        "a shell needs a terminal; give CMD="
+    );
     let mut vm = Boot {
         terminal: command.is_none(),
         ..Boot::chosen()?
@@ -35,7 +39,9 @@ fn guest() -> Result<ExitCode> {
         io::stdout().flush()?;
         status = output?;
     } else {
-        host::say("The drivers are loaded. Leave the shell to power off.");
+        host::say(
+            "The drivers are loaded. Leave the shell to power off, or end QEMU with Ctrl-A X.",
+        );
         vm.shell()?;
     }
     vm.finish()?;

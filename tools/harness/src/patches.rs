@@ -147,8 +147,8 @@ pub fn save() -> Result<()> {
     }
 
     let mut list = String::from("# SPDX-License-Identifier: GPL-2.0\n");
-    for group in GROUPS {
-        host::empty(&repo("patches").join(group))?;
+    for (name, _) in series(GROUPS)? {
+        fs::remove_file(repo("patches").join(name))?;
     }
     for (name, text) in saved {
         fs::write(repo("patches").join(&name), text)?;

@@ -104,9 +104,8 @@ pub fn overlay() -> Result<Vec<(PathBuf, PathBuf)>> {
 pub fn update(groups: &[&str]) -> Result<PathBuf> {
     let (source, tree) = (Source::get()?, build("linux"));
     let stage = build("stage").join(host::digest(groups));
-    once(&stage, (&source.digest, patches::series(groups)?), || {
-        patches::apply(&stage, source, groups)
-    })?;
+    let inputs = || Ok((&source.digest, patches::series(groups)?));
+    once(&stage, inputs, || patches::apply(&stage, source, groups))?;
     cmd!("git", "-C", stage, "clean", "-qfdx").show()?;
     for (from, to) in overlay()? {
         let to = stage.join(to);
@@ -118,19 +117,23 @@ pub fn update(groups: &[&str]) -> Result<PathBuf> {
     }
 
     let sync = ["-rlcE", "--delete", "--chmod=u+w", "--exclude=.git"];
-    once(&tree, &source.digest, || {
-        let what = format!(
-            "Copying Linux {} to build/linux (half a minute)",
-            source.version
-        );
-        step(&what, || {
-            cmd!("rsync")
-                .args(sync)
-                .arg(source.dir.join(""))
-                .arg(&tree)
-                .show()
-        })
-    })?;
+    once(
+        &tree,
+        || Ok(&source.digest),
+        || {
+            let what = format!(
+                "Copying Linux {} to build/linux (half a minute)",
+                source.version
+            );
+            step(&what, || {
+                cmd!("rsync")
+                    .args(sync)
+                    .arg(source.dir.join(""))
+                    .arg(&tree)
+                    .show()
+            })
+        },
+    )?;
     let mut rsync = std::process::Command::new("rsync");
     rsync.current_dir(stage).args(sync).arg("-R");
     rsync.args(SCOPE).arg(&tree).show()?;

@@ -10,11 +10,13 @@ pub use programs::cargo;
 
 use anyhow::{bail, ensure, Context, Result};
 use fs_err as fs;
+use rustix::process::{kill_process, Pid, Signal};
 use serde_json::Value;
+use std::ffi::OsStr;
 use std::io::{BufRead, BufReader, ErrorKind, Write};
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
-use std::process::Child;
+use std::process::{Child, Command};
 use std::time::Duration;
 
 /// What the kernel prints when it has found something wrong with itself.
@@ -37,11 +39,22 @@ echo scan >kmemleak && sleep 5 && echo scan >kmemleak && cat kmemleak";
 /// A child that does not outlive its owner.
 struct Process(Child);
 
+impl Process {
+    /// A command whose process also ends if the harness is killed.
+    fn command(words: impl IntoIterator<Item: AsRef<OsStr>>) -> Command {
+        let mut command = Command::new("setpriv");
+        command.args(["--pdeathsig", "TERM"]).args(words);
+        command
+    }
+}
+
 impl Drop for Process {
     fn drop(&mut self) {
-        // Both fail only if it has already ended.
-        let _ = self.0.kill();
-        let _ = self.0.wait();
+        // SIGTERM lets QEMU put the user's terminal right. An error means that it has ended.
+        if let Ok(None) = self.0.try_wait() {
+            let _ = kill_process(Pid::from_child(&self.0), Signal::TERM);
+            let _ = self.0.wait();
+        }
     }
 }
 

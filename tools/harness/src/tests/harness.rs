@@ -14,6 +14,7 @@ use std::time::Duration;
 pub const TESTS: &[Test] = &[
     Test::Host("harness/sample-module", sample_module),
     Test::Host("harness/kernel-report-fails", kernel_report_fails),
+    Test::Host("harness/leak-fails", leak_fails),
     Test::Host("harness/hung-guest-is-ended", hung_guest_is_ended),
     Test::Host("harness/command-stays-text", command_stays_text),
     Test::Host("harness/patch-names-itself", patch_names_itself),
@@ -57,6 +58,18 @@ fn kernel_report_fails() -> Result<()> {
         result.and_then(|_| vm.finish()),
         &["WARNING: on purpose", "console.log"],
     )
+}
+
+fn leak_fails() -> Result<()> {
+    let boot = Boot {
+        kmemleak: true,
+        ..bare()
+    };
+    let mut vm = boot.start("leak")?;
+    vm.sh(
+        "modprobe mlx5_ib_hooks; echo lost-on-purpose >/sys/module/mlx5_ib_hooks/parameters/leak",
+    )?;
+    fails_with(vm.finish(), &["kmemleak", "lost-on-purpose"])
 }
 
 fn hung_guest_is_ended() -> Result<()> {

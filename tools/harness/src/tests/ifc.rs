@@ -44,23 +44,28 @@ fn make(
     inputs.push(kbuild.obj.join(".config"));
     let inputs = inputs.iter().map(fs::read).collect::<Result<Vec<_>, _>>()?;
 
-    once(&dir, (&Source::get()?.digest, inputs, generated), || {
-        host::empty(&dir)?;
-        cmd!("cp", "-r", "rust/mlx5/ifc")
-            .args(sources)
-            .arg(&dir)
-            .read()?;
-        for (file, text) in generated {
-            fs::write(dir.join(file), text)?;
-        }
-        let module = format!("M={}", dir.display());
-        kbuild.make()?.arg(&module).args(targets).read()?;
-        for attempt in attempts {
-            let made = kbuild.make()?.arg(&module).arg(attempt).output()?;
-            fs::write(dir.join(format!("{attempt}.log")), made.stderr)?;
-        }
-        Ok(())
-    })?;
+    let inputs = (&Source::get()?.digest, inputs, generated);
+    once(
+        &dir,
+        || Ok(&inputs),
+        || {
+            host::empty(&dir)?;
+            cmd!("cp", "-r", "rust/mlx5/ifc")
+                .args(sources)
+                .arg(&dir)
+                .read()?;
+            for (file, text) in generated {
+                fs::write(dir.join(file), text)?;
+            }
+            let module = format!("M={}", dir.display());
+            kbuild.make()?.arg(&module).args(targets).read()?;
+            for attempt in attempts {
+                let made = kbuild.make()?.arg(&module).arg(attempt).output()?;
+                fs::write(dir.join(format!("{attempt}.log")), made.stderr)?;
+            }
+            Ok(())
+        },
+    )?;
     Ok(dir)
 }
 

@@ -46,10 +46,14 @@ fn without_warnings(make: &mut std::process::Command, files: &[PathBuf]) -> Resu
     Ok(())
 }
 
+fn inputs() -> Result<String> {
+    kernel::inputs(Flavor::Lint, Impl::Rust)
+}
+
 /// Compiles each file that we add or patch.
 fn compilers() -> Result<()> {
     let done = build("lint/compilers");
-    once(&done, kernel::inputs(Flavor::Lint, Impl::Rust)?, || {
+    once(&done, inputs, || {
         let mut files = ours(&["c", "h", "rs"])?;
         for (_, patch) in patches::series(patches::GROUPS)? {
             let patched = patch.lines().filter_map(|line| line.strip_prefix("+++ b/"));
@@ -86,9 +90,14 @@ fn compilers() -> Result<()> {
 }
 
 fn rustdoc() -> Result<()> {
-    let (done, files) = (build("lint/rustdoc"), host::files(&repo("rust/kernel"))?);
-    let texts = files.iter().map(fs::read).collect::<Result<Vec<_>, _>>()?;
-    let inputs = (&Source::get()?.digest, cmd!("rustdoc", "-V").read()?, texts);
+    let done = build("lint/rustdoc");
+    // Only the kernel crate has public items.
+    let inputs = || {
+        let files = host::files(&repo("rust/kernel"))?;
+        let texts = files.iter().map(fs::read).collect::<Result<Vec<_>, _>>()?;
+        let tools = (&Source::get()?.digest, cmd!("rustdoc", "-V").read()?);
+        Ok((tools, patches::series(&["base/"])?, texts))
+    };
     once(&done, inputs, || {
         let kbuild = Kbuild::configure(Flavor::Lint, Impl::Rust)?;
         let named = [
@@ -151,6 +160,8 @@ fn checkpatch() -> Result<()> {
         "--show-types",
         "--no-signoff",
         "--no-fixes-tag",
+        // Every directory that we add to is in MAINTAINERS already.
+        "--ignore=FILE_PATH_CHANGES",
     ];
     let series = patches::series(patches::GROUPS)?;
     in_tree(
@@ -171,16 +182,16 @@ fn kernel_doc() -> Result<()> {
     )
 }
 
+const SOURCES: &str = ".ci .gitignore Cargo.toml Documentation Kbuild Makefile README.md \
+                       kunit-tests patches rust samples tools";
+
 /// The repository's files, with their text.
 fn sources() -> Result<Vec<(PathBuf, String)>> {
     let mut sources = Vec::new();
-    for entry in fs::read_dir(".")? {
-        let name = entry?.file_name();
-        if name != "build" && name != ".git" {
-            for file in host::files(name.as_ref())? {
-                let text = String::from_utf8_lossy(&fs::read(&file)?).into_owned();
-                sources.push((file, text));
-            }
+    for name in SOURCES.split_whitespace() {
+        for file in host::files(name.as_ref())? {
+            let text = String::from_utf8_lossy(&fs::read(&file)?).into_owned();
+            sources.push((file, text));
         }
     }
     Ok(sources)
@@ -204,8 +215,8 @@ fn spdx() -> Result<()> {
             .lines()
             .take(2)
             .any(|line| line.contains("SPDX-License-Identifier: GPL-2.0"));
-        // Git and Cargo write the first two kinds.
-        if !(tagged || has_suffix(&path, &["patch", "lock"]) || path == Path::new("COPYING")) {
+        // A patch starts as git wrote it.
+        if !tagged && !has_suffix(&path, &["patch"]) {
             bare.push(path);
         }
     }

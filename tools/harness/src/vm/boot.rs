@@ -91,7 +91,11 @@ fn start_model(options: &str, socket: &Path, dir: &Path) -> Result<Process> {
     // Whoever reads the model's log decodes it by the same header.
     connectx::ifc::load(&tree)?;
     let mut model = Process(
-        cmd!(programs::model()?, "--socket", socket, "--log", log)
+        Process::command([programs::model()?])
+            .arg("--socket")
+            .arg(socket)
+            .arg("--log")
+            .arg(&log)
             .args(options.split_whitespace())
             .env("KERNEL_TREE", tree)
             .stdin(Stdio::null())
@@ -136,7 +140,7 @@ impl Boot<'_> {
     }
 
     fn qemu(&self, image: &Path, dir: &Path, scratch: &Path) -> Result<Command> {
-        let mut qemu = debian::qemu()?;
+        let mut qemu = Process::command(debian::qemu()?);
         if self.icount {
             qemu.args(["-accel", "tcg", "-icount", "shift=0,sleep=off"]);
         } else {
@@ -167,7 +171,7 @@ impl Boot<'_> {
             format!("socket,path={}", quoted(&scratch.join("control"))),
         ];
         if self.terminal {
-            lines.push("stdio,signal=off".into());
+            lines.push("stdio,signal=off,mux=on".into());
         } else {
             qemu.stdin(Stdio::null());
         }
@@ -198,8 +202,8 @@ impl Boot<'_> {
 
     /// Builds what is out of date and boots. The logs go to `build/vm/<name>-<impl>/`.
     pub fn start(self, name: &str) -> Result<Vm> {
-        let dir = build(format!("vm/{}-{}", name.replace(['/', '.'], "-"), self.imp));
-        let lock = host::lock(&dir)?;
+        let name = format!("vm/{}-{}", name.replace(['/', '.'], "-"), self.imp);
+        let (dir, lock) = host::claim(build(name))?;
         host::empty(&dir)?;
         fs::create_dir(dir.join("share"))?;
         // The path of a socket must be short, and the checkout's may not be.
