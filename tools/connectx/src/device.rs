@@ -78,6 +78,13 @@ impl Device {
 
     /// Forgets the commands in hand and every object. An object still there was leaked.
     pub fn reset(&mut self, now: Instant) {
+        let options = &self.firmware.options;
+        if self.busy != 0 && options.stall.is_empty() && options.fatal.is_empty() {
+            let count = self.busy.count_ones();
+            self.firmware
+                .complaints
+                .add(format!("left: {count} command in flight"));
+        }
         for line in self.firmware.clear() {
             self.firmware.complaints.add(line);
         }
@@ -87,7 +94,9 @@ impl Device {
 
     /// Everything that the guest did wrong or left behind.
     pub fn verdict(&mut self) -> Vec<String> {
-        [self.firmware.complaints.take(), self.firmware.clear()].concat()
+        let refused = self.firmware.complaints.take();
+        self.reset(Instant::now());
+        [refused, self.firmware.complaints.take()].concat()
     }
 
     pub fn read(&mut self, offset: u64, data: &mut [u8]) {
@@ -222,7 +231,7 @@ impl Device {
         let eq_before = firmware.command_eq();
         let result = match *failure {
             Some(code) => Err(Refusal::blameless(code)),
-            None => firmware.execute(opcode, &request.input),
+            None => firmware.execute(opcode, &request.input, request.out_len),
         };
         let mut out = result.unwrap_or_else(|refusal| {
             // A status, and a syndrome that names the command.

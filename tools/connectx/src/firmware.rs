@@ -5,13 +5,14 @@
 use crate::{
     cq::Cq,
     eq::Eq,
+    hca,
     ifc::{self, Record},
     memory::Memory,
     mkey::Mkey,
     options::Options,
     pci::BAR_SIZE,
     qp::{Qp, State::*},
-    refusal::{status, Complaints, Refusal, Result},
+    refusal::{require, status, Complaints, Refusal, Result},
     table::Table,
 };
 use std::{collections::BTreeMap, sync::LazyLock};
@@ -21,6 +22,8 @@ pub const FIRST_UAR: u64 = 16;
 
 pub struct Firmware {
     pub options: Options,
+    /// The `cmd_hca_cap`.
+    pub capabilities: Record,
     pub memory: Memory,
     pub complaints: Complaints,
     /// The MSI-X vectors to raise, one bit each.
@@ -41,6 +44,7 @@ impl Firmware {
     pub fn new(options: Options) -> Self {
         // No kind starts at 0 or where another does, so that a forgotten or swapped number shows.
         Self {
+            capabilities: hca::capabilities(&options),
             options,
             memory: Memory::default(),
             complaints: Complaints::default(),
@@ -74,7 +78,7 @@ impl Firmware {
     }
 
     /// Carries out a command, and returns its output.
-    pub fn execute(&mut self, opcode: u16, input: &[u8]) -> Result<Vec<u8>> {
+    pub fn execute(&mut self, opcode: u16, input: &[u8], out_len: usize) -> Result<Vec<u8>> {
         let command = Command::find(opcode);
         let command =
             command.ok_or_else(|| Refusal::violation(status::BAD_OP, "unknown opcode"))?;
@@ -85,6 +89,11 @@ impl Firmware {
             )
         })?;
         let mut out = Record::zeroed(&command.output);
+        require!(
+            out_len >= out.bytes.len(),
+            status::BAD_OUTPUT_LENGTH,
+            "{out_len} bytes are too few for its output"
+        );
         (command.handler)(self, &input, &mut out)?;
         Ok(out.bytes)
     }
@@ -134,9 +143,7 @@ const HANDLERS: &[(&str, Handler)] = &[
     ("CREATE_CQ", Firmware::create_cq),
     ("DESTROY_CQ", |f, input, _| f.cqs.remove(input.get("cqn"))),
     ("CREATE_MKEY", Firmware::create_mkey),
-    ("DESTROY_MKEY", |f, input, _| {
-        f.mkeys.remove(input.get("mkey_index"))
-    }),
+    ("DESTROY_MKEY", Firmware::destroy_mkey),
     ("CREATE_QP", Firmware::create_qp),
     ("QUERY_QP", Firmware::query_qp),
     ("RST2INIT_QP", |f, input, _| f.modify_qp(input, Reset, Init)),

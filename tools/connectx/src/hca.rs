@@ -5,6 +5,7 @@
 use crate::{
     firmware::Firmware,
     ifc::Record,
+    options::Options,
     refusal::{status, Refusal, Result},
 };
 
@@ -45,17 +46,19 @@ const CAPABILITIES: &[(&str, u64)] = &[
     ("log_pg_sz", 12),
 ];
 
+pub fn capabilities(options: &Options) -> Record {
+    let mut general = Record::zeroed("cmd_hca_cap").with(CAPABILITIES);
+    for (name, value) in &options.cap {
+        general.set(name, *value);
+    }
+    general
+}
+
 impl Firmware {
     pub fn query_hca_cap(&mut self, input: &Record, out: &mut Record) -> Result {
         // As in `enum mlx5_cap_type`. The low bit asks for current or maximum, which are the same.
         let capabilities = match input.get("op_mod") >> 1 {
-            0 => {
-                let mut general = Record::zeroed("cmd_hca_cap").with(CAPABILITIES);
-                for (name, value) in &self.options.cap {
-                    general.set(name, *value);
-                }
-                general
-            }
+            0 => self.capabilities.clone(),
             // Compare-and-swap and fetch-and-add on 8 bytes, in the host's byte order.
             3 => Record::zeroed("atomic_caps").with(&[
                 ("atomic_operations", 0b11),

@@ -13,6 +13,14 @@ use std::collections::BTreeMap;
 /// Access modes, as in `MLX5_MKC_ACCESS_MODE_*`.
 const PHYSICAL: u64 = 0;
 const MTT: u64 = 1;
+const KSM: u64 = 3;
+
+/// The fields of a new key that need a capability.
+const GATES: &[(&str, &str)] = &[
+    ("ma_translation_mode", "ats"),
+    ("pcie_tph_en", "mkey_pcie_tph"),
+    ("relaxed_ordering_write", "relaxed_ordering_write"),
+];
 
 /// What an access needs of a key.
 #[derive(Clone, Copy)]
@@ -121,6 +129,12 @@ impl Firmware {
         let size = context.get("translations_octword_size");
         let list = input.tail("klm_pas_mtt");
         self.pds.get(context.get("pd"))?;
+        let mode = access_mode(&context);
+        require!(mode <= KSM, status::BAD_PARAM, "unknown access mode {mode}");
+        for (field, capability) in GATES {
+            let allowed = !context.is(field) || self.capabilities.is(capability);
+            require!(allowed, status::BAD_PARAM, "the device has no {capability}");
+        }
         check_reach(&context)?;
         require!(
             given <= size,
@@ -147,6 +161,18 @@ impl Firmware {
         mkey.load(0, &list[..given as usize * 16]);
         out.set("mkey_index", self.mkeys.insert(mkey)?);
         Ok(())
+    }
+
+    /// The order is checked here, and not in DEALLOC_PD, so that one lost key stays one complaint.
+    pub fn destroy_mkey(&mut self, input: &Record, _: &mut Record) -> Result {
+        let index = input.get("mkey_index");
+        let pd = self.mkeys.get(index)?.context.get("pd");
+        require!(
+            self.pds.get(pd).is_ok(),
+            status::BAD_RESOURCE,
+            "mkey {index:#x} outlived its PD"
+        );
+        self.mkeys.remove(index)
     }
 
     /// Where `spans` lie, if their keys give a QP of `pd` the `right`; otherwise `syndrome`.

@@ -28,6 +28,16 @@ impl Firmware {
         if qpc.get("st") != RC {
             return Err(Refusal::blameless(LOCAL_QP_OP));
         }
+        // A request that waits must not have its payload read again at every try.
+        if self.waiting.contains_key(&qpn) {
+            let peer = self.peer(qpn)?;
+            if matches!(
+                wqe.opcode(),
+                SEND | SEND_WITH_IMMEDIATE | WRITE_WITH_IMMEDIATE
+            ) {
+                self.receive_buffer(peer)?;
+            }
+        }
         match wqe.opcode() {
             SEND | SEND_WITH_IMMEDIATE => self.send(qpn, wqe, &self.payload(pd, wqe, 0)?),
             WRITE | WRITE_WITH_IMMEDIATE => self.write(qpn, wqe, &self.payload(pd, wqe, 16)?),

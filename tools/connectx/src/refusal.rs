@@ -10,6 +10,7 @@ pub mod status {
     pub const LIMIT: u8 = 0x08;
     pub const BAD_QP_STATE: u8 = 0x10;
     pub const BAD_INPUT_LENGTH: u8 = 0x50;
+    pub const BAD_OUTPUT_LENGTH: u8 = 0x51;
 }
 
 /// A request that was not carried out.

@@ -34,7 +34,29 @@ const MASK: &[(u32, &[&str])] = &[
     (47, &["relaxed_ordering_read"]),
 ];
 
+/// The bits of the mask that are allowed only while a capability has this value.
+const GATES: &[(u32, &str, bool)] = &[
+    (1, "umr_modify_entity_size_disabled", false),
+    (21, "umr_modify_atomic_disabled", false),
+    (25, "relaxed_ordering_write_umr", true),
+    (47, "relaxed_ordering_read_umr", true),
+];
+
 impl Firmware {
+    fn check_mask(&self, mask: u64) -> Result {
+        let unknown = MASK.iter().fold(mask, |rest, (bit, _)| rest & !(1 << bit));
+        require!(
+            unknown == 0,
+            BIND,
+            "its mask has the unknown bits {unknown:#x}"
+        );
+        for &(bit, capability, value) in GATES {
+            let allowed = mask >> bit & 1 == 0 || self.capabilities.is(capability) == value;
+            require!(allowed, BIND, "{capability} forbids bit {bit} of its mask");
+        }
+        Ok(())
+    }
+
     /// Carries out a UMR of a QP in `pd`. One that is refused leaves the key as it was.
     pub fn umr(&mut self, pd: u64, wqe: &Wqe) -> Result {
         // `struct mlx5_wqe_umr_ctrl_seg`, an mkey context, then the page list or a pointer to it.
@@ -49,6 +71,7 @@ impl Firmware {
             _ => be(&control[16..20]) << 16 | be(&control[6..8]),
         };
         let new = Record::new("mkc", new).expect("an mkey context has 64 bytes");
+        self.check_mask(mask)?;
 
         let key = wqe.immediate();
         let mut mkc = self

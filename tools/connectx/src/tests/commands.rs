@@ -148,3 +148,50 @@ fn a_qp_without_a_pd_needs_one_to_leave_reset() {
     driver.assert_complaint("PD 0x0 is unknown");
     assert_eq!(driver.status(&start(pd)), 0);
 }
+
+#[test]
+fn a_command_without_room_for_its_answer_does_not_run() {
+    let mut driver = Driver::new("");
+    driver.prepare(0, &input("ALLOC_PD", &[]).bytes);
+    driver.poke(QUEUE + 56, &8u32.to_be_bytes());
+    driver.write(register::DOORBELL, 1, 4);
+    assert_eq!(
+        driver.device.verdict(),
+        ["refused ALLOC_PD: 8 bytes are too few for its output"]
+    );
+}
+
+#[test]
+fn a_key_may_not_outlive_its_pd() {
+    let Verbs { mut driver, pd, .. } = Verbs::new();
+    let index = driver.run(&create_mkey(&[("pd", pd)]), "mkey_index");
+    driver.run(&input("DEALLOC_PD", &[("pd", pd)]), "status");
+    driver.status(&input("DESTROY_MKEY", &[("mkey_index", index)]).bytes);
+    driver.assert_complaint("outlived its PD");
+}
+
+#[test]
+fn a_key_needs_a_known_mode_and_its_capabilities() {
+    let mut driver =
+        Driver::new("--cap relaxed_ordering_write=0 --cap ats=0 --cap mkey_pcie_tph=0");
+    let pd = driver.run(&input("ALLOC_PD", &[]), "pd");
+    for (field, complaint) in [
+        ("access_mode_4_2", "access mode 4"),
+        ("relaxed_ordering_write", "has no relaxed"),
+        ("ma_translation_mode", "has no ats"),
+        ("pcie_tph_en", "has no mkey_pcie_tph"),
+    ] {
+        assert_eq!(
+            driver.status(&create_mkey(&[("pd", pd), (field, 1)]).bytes),
+            status::BAD_PARAM
+        );
+        driver.assert_complaint(complaint);
+    }
+}
+
+#[test]
+fn a_command_left_in_flight_is_reported() {
+    let mut driver = Driver::new("--latency-us 1");
+    driver.submit(0, &input("ALLOC_PD", &[]).bytes);
+    assert_eq!(driver.device.verdict(), ["left: 1 command in flight"]);
+}

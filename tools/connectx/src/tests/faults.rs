@@ -48,14 +48,11 @@ fn a_bad_option_names_its_cause() {
 #[test]
 fn capabilities_are_overridden_in_any_case() {
     let mut driver = Driver::new("--cap ATS=0 --cap log_max_qp=0x11");
-    let mut general = |name| {
-        driver.run(
-            &input("QUERY_HCA_CAP", &[]),
-            &format!("capability.cmd_hca_cap.{name}"),
-        )
-    };
+    let query = input("QUERY_HCA_CAP", &[]).bytes;
+    let out = driver.device.firmware.execute(0x100, &query, 4112).unwrap();
+    let general = |name| ifc::get("cmd_hca_cap", name, &out[16..]).unwrap();
     assert_eq!(
-        ["ats", "log_max_qp", "mkey_pcie_tph"].map(&mut general),
+        ["ats", "log_max_qp", "mkey_pcie_tph"].map(general),
         [0, 17, 1]
     );
 }

@@ -75,3 +75,20 @@ fn it_is_refused_beyond_the_key_and_on_the_wrong_key() {
         }
     }
 }
+
+#[test]
+fn its_mask_keeps_to_the_capabilities() {
+    for (bit, complaint) in [
+        (25, "write_umr forbids"),
+        (47, "read_umr forbids"),
+        (2, "unknown bits 0x4"),
+    ] {
+        let mut verbs = Verbs::new();
+        let key = verbs.register(&[("free", 1)]).0.key;
+        let mut body = enabling(0, [0x1000; 8], 1);
+        body[15 - bit / 8] |= 1 << (bit % 8);
+        verbs.post(UMR, key, &body);
+        assert_eq!(verbs.poll(0), Some(Err(BIND)));
+        verbs.driver.assert_complaint(complaint);
+    }
+}

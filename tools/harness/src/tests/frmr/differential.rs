@@ -74,6 +74,8 @@ fn trace(imp: Impl, script: &[String]) -> Result<Vec<String>> {
     let mut vm = Boot {
         imp,
         kmemleak: false,
+        // The script changes the driver's capabilities, so the device must have them all.
+        nic: Some("--cap relaxed_ordering_write_umr=1 --cap relaxed_ordering_read_umr=1"),
         ..boot()
     }
     .start("frmr-differential")?;
