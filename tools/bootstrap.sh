@@ -62,9 +62,9 @@ list_missing() {
 if grep -qsx ID=debian /etc/os-release; then
 	install_packages >&2
 else
-	missing=$(list_missing)
-	if [ -n "$missing" ]; then
-		printf 'Only Debian is set up automatically. Missing here:\n%s\n' "$missing" >&2
+	absent=$(list_missing)
+	if [ -n "$absent" ]; then
+		printf 'Only Debian is set up automatically. Missing here:\n%s\n' "$absent" >&2
 		exit 1
 	fi
 fi
