@@ -123,6 +123,15 @@ static void lag_without_shared_fdb_test(struct kunit *test)
 		KUNIT_EXPECT_EQ(test, port_of(&dev->reps[i]), i + 1);
 }
 
+static void peer_without_a_sequence_test(struct kunit *test)
+{
+	struct fake_dev *master = add_dev(0, false, 4, 3);
+
+	add_dev(-ENOENT, false, 4, 3);
+	load_all(test, master);
+	KUNIT_EXPECT_EQ(test, port_of(&master->reps[0]), 1);
+}
+
 static void unload_after_growth_test(struct kunit *test)
 {
 	struct fake_dev *master = add_dev(0, false, 4, 3);
@@ -303,6 +312,7 @@ static struct kunit_case rep_cases[] = {
 	KUNIT_CASE(multiport_test),
 	KUNIT_CASE(pf1_as_master_test),
 	KUNIT_CASE(lag_without_shared_fdb_test),
+	KUNIT_CASE(peer_without_a_sequence_test),
 	KUNIT_CASE(unload_after_growth_test),
 	KUNIT_CASE(seeded_uplinks_last_test),
 	KUNIT_CASE(vport_after_uplink_three_devices_test),

@@ -94,7 +94,9 @@ impl<const PEERS: usize> Lag<PEERS> {
 
     /// The slot of `vport`, which belongs to `self.own`.
     fn slot(&self, vport: Vport) -> Result<u32> {
-        let earlier = self.peers.iter().filter(|peer| peer.seq < self.own.seq);
+        // Nothing precedes the owner, not even a peer that is leaving and has an errno for `seq`.
+        let precedes = |peer: &&ESwitch| self.own.role != Role::Owner && peer.seq < self.own.seq;
+        let earlier = self.peers.iter().filter(precedes);
 
         Ok(earlier.map(ESwitch::ports).sum::<u32>() + self.own.place(vport)?)
     }
