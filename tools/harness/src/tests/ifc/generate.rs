@@ -112,12 +112,26 @@ pub fn sets(members: &[Member]) -> ([(String, String); 2], Vec<String>) {
         ),
     ) in &shapes
     {
-        let (set, ty, c_ty, one) = match bits {
-            64 => ("set64", "u64".into(), "u64", "1"),
-            _ => ("set", format!("Bounded<u32, {bits}>"), "u32", "Const::<1>"),
+        let bounded = format!("Bounded<u32, {bits}>");
+        let plain = if bits == 1 {
+            "bool".into()
+        } else {
+            format!("u{bits}")
         };
-        for (value, c_value) in [("v", "v"), (one, "1")] {
-            let name = format!("{layout}_{}_to_{c_value}", path.replace('.', "_"));
+        // The name of the form, then the parameter's type and the value in Rust and in C.
+        let mut forms = match bits {
+            64 => vec![("one", ["u64", "1", "u64", "1"])],
+            _ => vec![
+                ("one", ["u32", "Const::<1>", "u32", "1"]),
+                ("bounded", [&bounded, "v", "u32", "v"]),
+            ],
+        };
+        if matches!(bits, 1 | 8 | 16 | 32 | 64) {
+            forms.push(("plain", [&plain, "v", &plain, "v"]));
+        }
+        let set = if bits == 64 { "set64" } else { "set" };
+        for (form, [ty, value, c_ty, c_value]) in forms {
+            let name = format!("{layout}_{}_to_{form}", path.replace('.', "_"));
             rust += &format!(
                 "#[no_mangle] extern \"C\" fn set_{name}(p: &mut buffer!({layout}), v: {ty}) \
                  {{ p.{set}({field}, {value}) }}\n"
