@@ -7,13 +7,13 @@
 use super::Test;
 use crate::mlx5::{live_mkeys, mkc, pin, served, MODULES, SHOW_POOLS};
 use crate::vm::{Boot, Vm};
-use anyhow::{ensure, Context, Result};
+use anyhow::{bail, ensure, Context, Result};
 
 pub const TESTS: &[Test] = &[Test::Guest {
     name: "ib-core",
     // Room for a little more than one page of handles.
     boot: || Boot {
-        nic: Some("--max-mkeys 1100"),
+        nic: Some("--max-mkeys 1150"),
         modules: MODULES,
         ..Boot::debug()
     },
@@ -24,6 +24,7 @@ pub const TESTS: &[Test] = &[Test::Guest {
         ),
         ("M1-keys-have-their-pools-size", keys_have_their_pools_size),
         ("M2-failed-pin-keeps-the-count", failed_pin_keeps_the_count),
+        ("M2-pin-during-aging-holds", pin_during_aging_holds),
         ("M7-smallest-pool-wins", smallest_pool_wins),
         ("M9-too-many-is-refused", too_many_is_refused),
         (
@@ -88,6 +89,21 @@ fn failed_pin_keeps_the_count(vm: &mut Vm) -> Result<()> {
         "2,000 keys were pinned"
     );
     expect_pools(vm, ["0:2:", ":0:0"], &["0:2:0:0 2/2"])
+}
+
+fn pin_during_aging_holds(vm: &mut Vm) -> Result<()> {
+    let before = live_mkeys(vm)?.len();
+    // The first 0 makes the keys idle, and the second starts to destroy them.
+    vm.sh(&[1050, 0, 0, 20]
+        .map(|count| pin("0:60:0:0", count))
+        .join(";"))?;
+    for _ in 0..100 {
+        if live_mkeys(vm)?.len() <= before + 20 {
+            return expect_pools(vm, ["0:60:", ":0:0"], &["0:60:0:0 20/20"]);
+        }
+        vm.sh("sleep 1")?;
+    }
+    bail!("the idle keys were not destroyed")
 }
 
 fn smallest_pool_wins(vm: &mut Vm) -> Result<()> {
