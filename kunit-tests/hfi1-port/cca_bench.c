@@ -123,14 +123,11 @@ static int measure(struct hfi1_ram_port *port, struct hfi1_ram_arrival *a,
 static int bench(struct hfi1_ram_port *port, const void *request, void *reply)
 {
 	struct hfi1_ram_arrival *a __free(kfree) = kzalloc_obj(*a);
-	int ret;
 
 	if (!a)
 		return -ENOMEM;
 	hfi1_ram_port_reset_cca(port);
-	ret = hfi1_ram_arrive(port, request, a) ?: measure(port, a, reply);
-	hfi1_ram_depart(a);
-	return ret;
+	return hfi1_ram_arrive(port, request, a) ?: measure(port, a, reply);
 }
 
 const struct hfi1_ram_command hfi1_ram_cca_bench = {

@@ -120,8 +120,6 @@ static int bench(struct hfi1_ram_port *port, const void *request, void *reply)
 			times->floor = time_pass(pio_only, all) - loop;
 	}
 
-	for (i = 0; i < PACKETS; i++)
-		hfi1_ram_depart(&all[i]);
 	kvfree(all);
 	return ret;
 }

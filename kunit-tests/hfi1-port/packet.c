@@ -66,12 +66,9 @@ static int find_headers(struct hfi1_packet *packet, void *rest, size_t len,
  * hfi1_ram_arrive - prepare a packet for the ECN slow path
  * @port: the port, which takes its LID from @from
  * @from: the packet
- * @to: zeros, to be filled in. Release it with hfi1_ram_depart().
+ * @to: is filled in
  *
- * The headers get allocations of their exact size, so that KASAN sees a read
- * beyond them. A 16B packet gets two, as it does from the chip.
- *
- * Return: 0, -ENOMEM, or -EINVAL if a header is cut short.
+ * Return: 0, or -EINVAL if a header is cut short.
  */
 int hfi1_ram_arrive(struct hfi1_ram_port *port,
 		    const struct hfi1_ram_packet *from,
@@ -86,6 +83,7 @@ int hfi1_ram_arrive(struct hfi1_ram_port *port,
 		return -EINVAL;
 
 	port->ppd.lid = from->lid;
+	memset(to, 0, sizeof(*to));
 	to->prescan = from->prescan;
 
 	spin_lock_init(&qp->r_lock);
@@ -103,31 +101,22 @@ int hfi1_ram_arrive(struct hfi1_ram_port *port,
 	packet->rcd = &port->rcd;
 	packet->etype = from->bypass ? RHF_RCV_TYPE_BYPASS : RHF_RCV_TYPE_IB;
 	packet->rhf = make_rhf(packet->etype, from->sc4);
-	packet->hdr = kmemdup(from->hdr, from->bypass ? lrh : from->len,
-			      GFP_KERNEL);
-	if (!packet->hdr)
-		return -ENOMEM;
+	packet->hdr = to->headers + sizeof(to->headers) - from->len;
+	memcpy(packet->hdr, from->hdr, from->len);
 	rest = packet->hdr + lrh;
 	if (from->bypass) {
-		rest = kmemdup(from->hdr + lrh, from->len - lrh, GFP_KERNEL);
-		if (!rest)
-			return -ENOMEM;
-		packet->ebuf = rest;
+		memcpy(to->lrh_16b, packet->hdr, lrh);
+		memset(packet->hdr, 0, lrh);
+		packet->hdr = to->lrh_16b;
 	}
 	return find_headers(packet, rest, from->len - lrh, qp);
 }
 
-void hfi1_ram_depart(struct hfi1_ram_arrival *arrival)
-{
-	kfree(arrival->packet.hdr);
-	kfree(arrival->packet.ebuf);
-}
-
 /* What a receive context points to. */
 struct ring {
+	typeof_member(struct ctxt_eager_bufs, rcvtids[0]) tid;
 	__le32 entries[3][ENTRY_DWORDS];
 	u8 eager[HFI1_RAM_HEADER_MAX];
-	typeof(*((struct ctxt_eager_bufs *)NULL)->rcvtids) tid;
 	struct hfi1_opcode_stats_perctx opstats;
 	struct rvt_qp_ibdev qps;
 	struct rvt_qp __rcu *qp_table[2];

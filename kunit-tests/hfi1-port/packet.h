@@ -57,17 +57,20 @@ struct hfi1_ram_packet {
  * @qp: its QP, which takes CNPs and no other opcode
  * @packet: with only those members set that the prescan sets
  * @prescan: whether the caller is the prescan
+ * @lrh_16b: the 16B header, which the chip puts in another buffer than the rest
+ * @headers: holds the rest at its end, so that KASAN sees a read beyond it
  */
 struct hfi1_ram_arrival {
 	struct rvt_qp qp;
 	struct hfi1_packet packet;
 	bool prescan;
+	u8 lrh_16b[LRH_16B_BYTES];
+	u8 headers[L1_CACHE_ALIGN(HFI1_RAM_HEADER_MAX)] ____cacheline_aligned;
 };
 
 int hfi1_ram_arrive(struct hfi1_ram_port *port,
 		    const struct hfi1_ram_packet *from,
 		    struct hfi1_ram_arrival *to);
-void hfi1_ram_depart(struct hfi1_ram_arrival *arrival);
 int hfi1_ram_receive(struct hfi1_ram_port *port,
 		     const struct hfi1_ram_packet *from, struct rvt_qp *qp);
 

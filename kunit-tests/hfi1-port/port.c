@@ -178,6 +178,7 @@ void hfi1_ram_port_destroy(struct hfi1_ram_port *port)
 	vunmap((void __force *)port->dd.kregbase1);
 	if (port->pages)
 		__free_pages(port->pages, PAGES_ORDER);
+	kfree(port->scratch);
 	kfree(port->dd.rcd);
 	kvfree(port);
 }

@@ -21,6 +21,7 @@
  * @pdev: gives the driver's messages a name
  * @pages: the memory behind the registers and the PIO buffers
  * @reply: where a command's callbacks find its reply
+ * @scratch: memory that a command keeps between requests, freed with the port
  *
  * The port runs at 100 Gb/s and has the GID fe80::11:7501:0:1. It maps SC n to
  * SL n, and to the VL of a chip after reset. Congestion control is on: a BECN
@@ -34,6 +35,7 @@ struct hfi1_ram_port {
 	struct pci_dev pdev;
 	struct page *pages;
 	void *reply;
+	void *scratch;
 };
 
 struct hfi1_ram_port *hfi1_ram_port_create(void);

@@ -73,23 +73,25 @@ static void record_becn(struct hfi1_pportdata *ppd, struct outcome *out)
 static int feed(struct hfi1_ram_port *port, const struct hfi1_ram_packet *in,
 		struct outcome *out)
 {
-	struct hfi1_ram_arrival *a __free(kfree) = kzalloc_obj(*a);
+	struct hfi1_ram_arrival *a;
 	int ret;
 
+	/* One for all packets: under KASAN, an allocation costs more than they do. */
+	if (!port->scratch)
+		port->scratch = kmalloc_obj(*a);
+	a = port->scratch;
 	if (!a)
 		return -ENOMEM;
 
 	ret = hfi1_ram_arrive(port, in, a);
-	if (!ret && in->via == HFI1_RAM_VIA_SLOWPATH) {
-		scoped_guard(rcu)
-			out->pending = hfi1_process_ecn_slowpath(&a->qp,
-								 &a->packet,
-								 a->prescan);
-	} else if (!ret) {
-		ret = hfi1_ram_receive(port, in, &a->qp);
-	}
-	hfi1_ram_depart(a);
-	return ret;
+	if (ret)
+		return ret;
+	if (in->via != HFI1_RAM_VIA_SLOWPATH)
+		return hfi1_ram_receive(port, in, &a->qp);
+
+	guard(rcu)();
+	out->pending = hfi1_process_ecn_slowpath(&a->qp, &a->packet, a->prescan);
+	return 0;
 }
 
 static int replay(struct hfi1_ram_port *port, const void *request, void *reply)

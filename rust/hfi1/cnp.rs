@@ -74,8 +74,8 @@ impl<T: FromBytes + IntoBytes + Immutable> Bytes for T {}
 ///
 /// # Invariants
 ///
-/// Outside [`Cnp::send`], `dwords` is the length of the headers, and `pbc` has room for them.
-#[derive(FromBytes, IntoBytes, Immutable)]
+/// `dwords` is the length of the headers, and `pbc` has room for them.
+#[derive(IntoBytes, Immutable)]
 #[repr(C, packed)]
 pub(crate) struct Reply<L, G> {
     pbc: u32,
@@ -130,10 +130,14 @@ impl<L: Layout> Cnp<L> {
 
         // Each header is stored before the next is worked out, so that none waits in registers.
         // The compiler drops the zeros.
-        let mut reply = Reply::<L, G>::new_zeroed();
         // INVARIANT: Both lengths come from `headers`.
-        reply.pbc = pbc.into();
-        reply.dwords = length::<12>(headers / 4).get().into();
+        let mut reply = Reply {
+            pbc: pbc.into(),
+            dwords: length::<12>(headers / 4).get().into(),
+            link: L::new_zeroed(),
+            grh: G::new_zeroed(),
+            bth: Bth::new_zeroed(),
+        };
         reply.link = L::link(self, port, next, headers + L::TRAILER);
         reply.bth = L::bth(self);
         if let Some(grh) = grh() {

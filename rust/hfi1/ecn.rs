@@ -78,17 +78,26 @@ fn on_fecn<L: Link>(packet: impl Packet<L>, port: impl Port, lid: Lid, prescan: 
     let Transport::Bth(bth) = packet.transport() else {
         return false;
     };
+    if !packet.link().fecn(&bth) {
+        return false;
+    }
+
+    // An ACK or a CNP gets no answer, or answers could go back and forth for ever.
     let opcode = bth.opcode();
-    if !packet.link().fecn(&bth) || matches!(opcode, Opcode::CNP | Opcode::RC_ACKNOWLEDGE) {
-        false
-    } else if !(is_response(opcode) || prescan) {
-        source(packet, lid).is_some()
-    } else {
-        match packet.grh() {
-            None => answer_local(packet, port, lid),
-            Some(grh) if grh.dgid().is_multicast() => answer_group(packet, port, lid),
-            Some(_) => answer_global(packet, port, lid),
+    if is_response(opcode) {
+        if opcode == Opcode::RC_ACKNOWLEDGE {
+            return false;
         }
+    } else if opcode == Opcode::CNP {
+        return false;
+    } else if !prescan {
+        return source(packet, lid).is_some();
+    }
+
+    match packet.grh() {
+        None => answer_local(packet, port, lid),
+        Some(grh) if grh.dgid().is_multicast() => answer_group(packet, port, lid),
+        Some(_) => answer_global(packet, port, lid),
     }
 }
 
@@ -164,6 +173,8 @@ fn datagram_sender<L>(packet: impl Packet<L>) -> Qpn {
     }
 }
 
+/// Kept out of line, as most BECNs are not logged.
+#[inline(never)]
 fn marked_flow<L: Link>(packet: impl Packet<L>, qp: QpType) -> Flow {
     if qp.is_connected() {
         flow(packet, qp, packet.peer_lid(), packet.peer_qpn())

@@ -136,6 +136,16 @@ impl Link for Lrh16B {
 
     #[inline(always)]
     fn answer_from(&self, _: QpType, _: Lid) -> Option<Source<Lid16B>> {
-        Source::new(self.dlid())
+        match Lid::from(self.dlid()).to_16b() {
+            Some(unicast) => Source::new(unicast),
+            None => rarely(Source::new(self.dlid())),
+        }
     }
+}
+
+/// Marks a branch as cold, so that the compiler keeps its work off the usual path.
+#[cold]
+#[inline]
+fn rarely<T>(value: T) -> T {
+    value
 }
