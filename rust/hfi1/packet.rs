@@ -57,7 +57,7 @@ impl QpType {
         matches!(self, Self::Rc | Self::Uc)
     }
 
-    /// Whether a packet with `opcode` has a DETH when it comes to such a QP.
+    /// Whether such a QP expects a DETH in a packet with `opcode`.
     pub(crate) fn has_deth(self, opcode: Opcode) -> bool {
         !self.is_connected() && opcode != Opcode::CNP
     }
@@ -90,7 +90,7 @@ pub(crate) trait Packet<L>: Copy {
 
     fn transport(self) -> Transport;
 
-    /// The DETH, where [`QpType::has_deth`] says that there is one.
+    /// The DETH, where [`QpType::has_deth`] expects one.
     fn deth(self) -> Option<Deth>;
 
     /// The type of the QP, if it is one that takes part.

@@ -69,7 +69,8 @@ bitfield! {
 ///
 /// - `hdr` to an `L`;
 /// - `mgmt` to a management header, if the `L` announces one;
-/// - if not, `ohdr` to a BTH, with a DETH after it where [`QpType::has_deth`] says so;
+/// - if not, `ohdr` to a BTH. Where [`QpType::has_deth`] says so, eight more bytes can be read:
+///   the DETH, or the RHF if the prescan has met a packet that is wrong for its QP;
 /// - `grh` to a GRH, unless it is null.
 #[derive(Clone, Copy)]
 struct Received<L> {
@@ -143,7 +144,7 @@ impl<L: Link> Packet<L> for Received<L> {
     fn deth(self) -> Option<Deth> {
         match self.transport() {
             Transport::Bth(bth) if self.qp_type()?.has_deth(bth.opcode()) => {
-                // SAFETY: By the invariants, a DETH follows the BTH in this case.
+                // SAFETY: By the invariants, a DETH's bytes can be read after the BTH in this case.
                 Some(unsafe { read((*self.packet).ohdr.byte_add(size_of_val(&bth))) })
             }
             _ => None,

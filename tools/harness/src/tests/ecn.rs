@@ -5,7 +5,7 @@
 use super::Test;
 use crate::host::{cmd, Run};
 use crate::replay::headers::{Headers, CNP, UD_SEND_ONLY};
-use crate::replay::{self, pcap, port, Packet, Qp, Via};
+use crate::replay::{self, pcap, port, seeded, Packet, Qp, Via};
 use crate::vm::{Boot, Vm};
 use anyhow::{ensure, Context, Result};
 use fs_err as fs;
@@ -49,25 +49,26 @@ fn given_results(vm: &mut Vm, path: &str) -> Result<()> {
     replay::check(&lines, &replay::feed(vm, &lines)?)
 }
 
-/// A marked packet for each kind of CNP and QP, on each SC.
+/// A marked packet for each kind of CNP, on each SC: either format, to no GID, a port's or a group's.
 fn every_kind() -> Vec<Headers> {
     let kind = |n: u8| {
         let bypass = n & 1 != 0;
+        let dgid = [None, Some(0xfe80 << 112 | 1), Some(0xff12 << 112 | 1)][usize::from(n / 2 % 3)];
         Headers {
             bypass,
             dlid: if bypass { 0x12_3456 } else { 3 },
             slid: if bypass { 0x23_4567 } else { 7 },
-            sc: n >> 2,
+            sc: n / 6,
             pkey: 0xffff,
             fecn: true,
-            gids: (n & 2 != 0).then(|| [7, 1].map(|guid| (0xfe80 << 112 | guid).into())),
+            gids: dgid.map(|dgid: u128| [(0xfe80 << 112 | 7).into(), dgid.into()]),
             opcode: UD_SEND_ONLY,
             qpn: 0x10,
             source_qpn: Some(0x22),
             ..Headers::default()
         }
     };
-    (0..4 * 32).map(kind).collect()
+    (0..6 * 32).map(kind).collect()
 }
 
 /// Each CNP goes through the whole receive path of the port that it is addressed to.
@@ -77,7 +78,7 @@ fn second_port(vm: &mut Vm) -> Result<()> {
             .into_iter()
             .map(move |headers| Packet::new(qp, &headers))
     };
-    let marked = [Qp::Ud, Qp::Uc, Qp::Rc].into_iter().flat_map(marked);
+    let marked = seeded::QPS.into_iter().flat_map(marked);
     let marked: Vec<_> = marked
         .map(|packet| Packet {
             prescan: true,
