@@ -22,6 +22,8 @@ enum op {
 	/* These two let the timers run, until the last has stopped. */
 	OP_LATE_BECN,
 	OP_STORM,
+	/* Takes away the table and the settings, as the driver's cleanup does. */
+	OP_SHUT_DOWN,
 };
 
 struct becn {
@@ -315,6 +317,10 @@ static int step(struct hfi1_ram_port *port, const struct request *in,
 		return late_becn(ppd, in->sl);
 	case OP_STORM:
 		return storm(port, in->storm_swaps, reply);
+	case OP_SHUT_DOWN:
+		/* No timer runs, and the caller has the port to itself. */
+		kfree(rcu_replace_pointer(ppd->cc_state, NULL, true));
+		return 0;
 	default:
 		return -EINVAL;
 	}

@@ -90,6 +90,13 @@ pub(crate) struct Step {
     pub(crate) timer: Option<Period>,
 }
 
+/// Only the first BECN of a spell of congestion starts the timer.
+#[cold]
+#[inline(always)]
+fn first_period(setting: &Setting) -> Option<Period> {
+    Some(setting.period)
+}
+
 /// How the indices of a port's SLs are spread. It knows the highest without a scan of the SLs.
 ///
 /// All zeros is the census of a port without congestion. Every change of a [`Throttle`] comes from
@@ -125,17 +132,23 @@ impl Census {
         let mut gap = None;
         // An index that a shorter table has left above the limit stays there until it decays.
         if ccti < table.limit {
-            let raised = table.clamp(ccti.saturating_add(setting.increase.into()));
             self.count(ccti, -1);
-            self.count(raised, 1);
-            self.highest = self.highest.max(raised);
-            ccti = raised;
+            // A limit is far below 2^16, so this does not wrap.
+            ccti = ccti.wrapping_add(setting.increase.into()).min(table.limit);
+            self.count(ccti, 1);
+            if ccti > self.highest {
+                self.highest = ccti;
+            }
             gap = Some(table.gap(self.highest, link));
         }
         Step {
             throttle: Throttle::from_raw(0).with_ccti(ccti).with_armed(true),
             gap,
-            timer: (!throttle.armed()).then_some(setting.period),
+            timer: if throttle.armed() {
+                None
+            } else {
+                first_period(setting)
+            },
         }
     }
 

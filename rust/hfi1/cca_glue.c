@@ -35,11 +35,11 @@ u32 hfi1_cca_raise(struct hfi1_cca *cca, u8 sl)
 	step = hfi1_rust_cca_becn(cca, sl, ppd->ibmaxlen,
 				  ppd->link_speed_active,
 				  ppd->link_width_active);
-	write_gap(ppd, step.gap);
-	if (step.timer_ns >= 0)
+	if (unlikely(step.timer_ns >= 0))
 		hrtimer_start(&ppd->cca_timer[sl].hrtimer,
 			      ns_to_ktime(step.timer_ns),
 			      HRTIMER_MODE_REL_PINNED);
+	write_gap(ppd, step.gap);
 	return cca->throttle[sl];
 }
 

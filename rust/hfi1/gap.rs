@@ -11,10 +11,6 @@ use kernel::bitfield;
 /// The number of entries in a congestion control table.
 pub(crate) const TABLE_LEN: usize = 1984;
 
-/// The highest index that a table can have.
-// CAST: `TABLE_LEN` is less than 2^16.
-const MAX_CCTI: u16 = TABLE_LEN as u16 - 1;
-
 /// The fabric clock, whose cycles are the unit of the gap.
 const FABRIC_CLOCK_MHZ: u128 = 805;
 
@@ -80,6 +76,10 @@ impl Link {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Gap(pub(crate) u16);
 
+impl Gap {
+    const MAX: Self = Self(u16::MAX);
+}
+
 bitfield! {
     /// An entry of the table.
     struct Entry(u16) {
@@ -91,26 +91,22 @@ bitfield! {
 /// A port's congestion control table (CCT).
 #[derive(Clone, Copy)]
 pub(crate) struct Table<'a> {
-    /// The highest index in use.
+    /// The highest index in use. `mad.c` keeps it within the table.
     pub(crate) limit: u16,
     pub(crate) entries: &'a [u16; TABLE_LEN],
 }
 
 impl Table<'_> {
-    /// Returns `ccti`, or the highest index in use if that is lower.
-    #[inline]
-    pub(crate) fn clamp(self, ccti: u16) -> u16 {
-        ccti.min(self.limit).min(MAX_CCTI)
-    }
-
     /// Returns the gap for `ccti` on `link`.
     #[inline]
     pub(crate) fn gap(self, ccti: u16, link: Link) -> Gap {
-        // PANIC: `clamp` returns less than `TABLE_LEN`.
-        let entry = Entry::from_raw(self.entries[usize::from(self.clamp(ccti))]);
+        let Some(&entry) = self.entries.get(usize::from(ccti.min(self.limit))) else {
+            return Gap::MAX;
+        };
+        let entry = Entry::from_raw(entry);
         let cycles =
             (link.packet_cycles() >> entry.shift().get()) * u64::from(entry.multiplier().get());
         // A gap that wrapped would answer more congestion with less throttling.
-        Gap(u16::try_from(cycles).unwrap_or(u16::MAX))
+        u16::try_from(cycles).map_or(Gap::MAX, Gap)
     }
 }

@@ -58,6 +58,8 @@ pub enum Step {
     LateBecn(u8),
     /// BECNs on SLs 0 to 3 from every CPU, during so many table swaps. Waits likewise.
     Storm(u32),
+    /// Leaves the port without a table and settings.
+    ShutDown,
 }
 
 fn request(op: u16, sl: u8, body: &[&[u8]]) -> Vec<u8> {
@@ -109,6 +111,7 @@ impl Step {
                 .collect(),
             Self::LateBecn(sl) => vec![request(4, *sl, &[])],
             Self::Storm(swaps) => vec![request(5, 0, &[&swaps.to_le_bytes()])],
+            Self::ShutDown => vec![request(6, 0, &[])],
         }
     }
 }

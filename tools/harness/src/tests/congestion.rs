@@ -20,6 +20,7 @@ pub const TESTS: &[Test] = &[Test::Guest {
         ("gap", gap),
         ("decay", decay),
         ("log", log),
+        ("shut-down", shut_down),
         ("h5-gap-saturates", gap_saturates),
         ("h9-late-becn", late_becn),
         ("storm", storm),
@@ -124,6 +125,16 @@ fn log(vm: &mut Vm) -> Result<()> {
         let ages = &outcome.ages;
         ensure!(ages.iter().all(|&age| age < 2_000_000), "ages {ages:?}");
     }
+    Ok(())
+}
+
+/// Without a table, a BECN is ignored and a timer stops.
+fn shut_down(vm: &mut Vm) -> Result<()> {
+    let steps = [becn(0), becn(0), Step::ShutDown, becn(1), Step::Tick(0)];
+    let outcomes = run(vm, &[0, 1, 2], PLAIN, &steps)?;
+    let last = &outcomes[4].state;
+    assert_eq!((&last.ccti[..2], last.queued), (&[2, 0][..], 0));
+    assert_eq!(gaps(&outcomes), [272, 544]);
     Ok(())
 }
 
