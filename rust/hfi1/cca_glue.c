@@ -10,6 +10,10 @@ void hfi1_cca_init(struct hfi1_pportdata *ppd)
 {
 	struct hfi1_cca *cca = &ppd->cca;
 
+	/* Rust takes these lengths on trust. */
+	BUILD_BUG_ON(ARRAY_SIZE(ppd->threshold_cong_event_map) != 4);
+	BUILD_BUG_ON(ARRAY_SIZE(ppd->cc_events) != OPA_CONG_LOG_ELEMS);
+
 	memset(cca, 0, sizeof(*cca));
 	cca->state = &ppd->cc_state;
 	cca->log.sl_map = ppd->threshold_cong_event_map;

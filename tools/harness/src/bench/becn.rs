@@ -46,6 +46,7 @@ pub fn rows() -> Result<Vec<Row>> {
     };
     Ok(vec![
         row("becn.rising", 0, Some(3)),
+        // This floor binds the C alone: Rust takes no lock for a BECN that changes nothing.
         row("becn.saturated", 1, Some(3)),
         row("becn.logged", 2, None),
         row("becn.decay", 4, Some(5)),
