@@ -9,6 +9,7 @@ use crate::tree::{self, Source};
 use crate::{patches, vm};
 use anyhow::{ensure, Result};
 use fs_err as fs;
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 pub const TESTS: &[Test] = &[
@@ -55,24 +56,32 @@ fn compilers() -> Result<()> {
     let done = build("lint/compilers");
     once(&done, inputs, || {
         let mut files = ours(&["c", "h", "rs"])?;
-        for (_, patch) in patches::series(patches::GROUPS)? {
-            let patched = patch.lines().filter_map(|line| line.strip_prefix("+++ b/"));
-            files.extend(
-                patched
-                    .map(PathBuf::from)
-                    .filter(|path| has_suffix(path, &["c", "h"])),
-            );
-        }
+        let series: String = patches::series(patches::GROUPS)?
+            .into_iter()
+            .map(|p| p.1)
+            .collect();
+        let patched = series
+            .lines()
+            .filter_map(|line| line.strip_prefix("+++ b/"));
+        files.extend(
+            patched
+                .map(PathBuf::from)
+                .filter(|path| has_suffix(path, &["c", "h"])),
+        );
+
+        // A test that needs a file's static functions is included into that file.
+        let included = series
+            .lines()
+            .filter_map(|line| line.strip_prefix("+#include "));
+        let included: Vec<_> = included.map(|name| name.trim_matches('"')).collect();
         let is_root = |file: &&PathBuf| {
             let name = file.to_string_lossy();
-            name.ends_with(".c") || name.ends_with("_rust.rs") || name.starts_with("samples/")
+            let c = name.ends_with(".c") && !included.iter().any(|part| file.ends_with(part));
+            c || name.ends_with("_rust.rs") || name.starts_with("samples/")
         };
-        let mut objects: Vec<_> = files
-            .iter()
-            .filter(is_root)
-            .map(|f| f.with_extension("o"))
-            .collect();
-        objects.push("rust/doctests_kernel_generated.o".into());
+        let roots = files.iter().filter(is_root);
+        let mut objects: BTreeSet<_> = roots.map(|file| file.with_extension("o")).collect();
+        objects.insert("rust/doctests_kernel_generated.o".into());
 
         let kbuild = Kbuild::configure(Flavor::Lint, Impl::Rust)?;
         // A compiler warns only when it runs.
