@@ -6,7 +6,7 @@
 //! number of CREATE_MKEYs that is known in advance.
 
 use super::{rust_with, set_st_index, EINVAL, EIO, ENOMEM};
-use crate::mlx5::{client, live_mkeys, mkey_index, pin, served, SHOW_POOLS};
+use crate::mlx5::{client, live_mkeys, mkey_index, pin, served, SET_POOLS, SHOW_POOLS};
 use crate::tests::Report;
 use crate::vm::Vm;
 use anyhow::{ensure, Context, Result};
@@ -14,7 +14,7 @@ use anyhow::{ensure, Context, Result};
 /// Half of the model's 31 command slots.
 const WINDOW: usize = 15;
 const BATCH: usize = WINDOW + 5;
-const MAX_MKEYS: usize = 400;
+const MAX_MKEYS: usize = 500;
 
 /// A pin of `count` keys, in which the commands at some positions get a status.
 struct Failing {
@@ -145,43 +145,53 @@ fn out_of_keys(vm: &mut Vm) -> Result<()> {
     leave_nothing(vm, &[format!("pin 0:20:0:0 {MAX_MKEYS}")], &[ENOMEM]).map(drop)
 }
 
-/// Fails each allocation in turn of a pin, and of a registration that misses its pool.
-fn allocations_fail(vm: &mut Vm) -> Result<()> {
-    vm.sh("cd /sys/kernel/debug/failslab; echo N >ignore-gfp-wait; echo 0 >verbose")?;
+/// Has `lines(n)` fail its `n`th allocation and then try again, until there is no `n`th.
+///
+/// Each must end with `keys` new keys. Returns the answers to the first attempts.
+fn fail_each(vm: &mut Vm, keys: usize, lines: fn(u16) -> [String; 2]) -> Result<Vec<String>> {
+    const ATTEMPTS: u16 = 100;
     let before = live_mkeys(vm)?.len();
-    let pins: Vec<_> = (1..32)
-        .map(|n| format!("fail-nth {n} pin 1:{:x}:0:1 3", 1u32 << n))
-        .collect();
-    let answers = client(vm, &pins)?;
-    let count = |answer: &str| answers.iter().filter(|other| *other == answer).count();
-    // A submit that fails is made up for by a synchronous command.
-    let covered = count(ENOMEM) >= 3 && count("ok") >= 3 * 3 && count("unreached") > 0;
-    ensure!(covered, "the answers to the pins are {answers:?}");
-    let made = live_mkeys(vm)?.len() - before;
-    ensure!(
-        made == 3 * (pins.len() - count(ENOMEM)),
-        "{made} keys for the answers {answers:?}"
-    );
-
-    let register = |n| {
+    let attempt = |n| {
+        let [prepare, line] = lines(n);
         [
-            set_st_index(n),
-            format!("fail-nth {n} reg 4096 1 1"),
-            "reg 4096 1 1".into(),
+            prepare,
+            format!("fail-nth {n} {line}"),
+            "release".into(),
+            line,
+            "release".into(),
         ]
     };
-    let answers = client(vm, &(1..40).flat_map(register).collect::<Vec<_>>())?;
+    let answers = client(vm, &(1..=ATTEMPTS).flat_map(attempt).collect::<Vec<_>>())?;
+    let first: Vec<_> = answers
+        .chunks(5)
+        .map(|answers| answers[1].clone())
+        .collect();
     let recovered = answers
-        .chunks(3)
-        .all(|answers| answers[2].parse::<u32>().is_ok());
+        .chunks(5)
+        .all(|answers| !answers[3].starts_with("error"));
     let covered = [ENOMEM, "unreached"]
         .iter()
-        .all(|a| answers.iter().any(|other| other == a));
+        .all(|a| first.iter().any(|other| other == a));
+    ensure!(recovered && covered, "the answers are {answers:?}");
+    let made = live_mkeys(vm)?.len() - before;
     ensure!(
-        recovered && covered,
-        "the answers to the registrations are {answers:?}"
+        made == keys * usize::from(ATTEMPTS),
+        "{made} keys were made for {first:?}"
     );
-    Ok(())
+    Ok(first)
+}
+
+/// A pin, and a registration that misses its pool. Each attempt is for a new pool.
+fn allocations_fail(vm: &mut Vm) -> Result<()> {
+    vm.sh(&format!(
+        "{SET_POOLS} aging 3600; cd /sys/kernel/debug
+        for kind in failslab fail_page_alloc; do echo N >$kind/ignore-gfp-wait; echo 0 >$kind/verbose; done"
+    ))?;
+    let pins = fail_each(vm, 3, |n| [set_st_index(0), format!("pin 1:{n:x}:0:1 3")])?;
+    // A submit allocates at least twice. One that fails is made up for by a synchronous command.
+    let survived = pins.iter().filter(|answer| *answer == "ok").count();
+    ensure!(survived >= 2 * 3, "the answers to the pins are {pins:?}");
+    fail_each(vm, 1, |n| [set_st_index(n), "reg 4096 1 1".into()]).map(drop)
 }
 
 pub fn run(report: &Report) -> Result<()> {

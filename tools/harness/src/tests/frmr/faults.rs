@@ -11,8 +11,12 @@ use anyhow::{ensure, Result};
 ///
 /// `field` is the part of the mkey context to show if one is.
 fn refused(vm: &mut Vm, field: &str, lines: &[(&str, &str)]) -> Result<()> {
-    let pools = format!("{SHOW_POOLS} -dd | wc -l");
-    let before = vm.sh(&pools)?;
+    // With `-dd`, the pools that have a hint are listed too.
+    let pools = |vm: &mut Vm| {
+        vm.sh(&format!("{SHOW_POOLS} -dd"))
+            .map(|list| list.lines().count())
+    };
+    let before = pools(vm)?;
     let input: Vec<_> = lines.iter().map(|(line, _)| line).collect();
     let (answers, created) = served(vm, "CREATE_MKEY", |vm| client(vm, &input))?;
 
@@ -29,7 +33,7 @@ fn refused(vm: &mut Vm, field: &str, lines: &[(&str, &str)]) -> Result<()> {
         wrong += &format!("\nCREATE_MKEY with {field} {:#x}", mkc(&create, field)?);
     }
     ensure!(wrong.is_empty(), "{wrong}");
-    ensure!(vm.sh(&pools)? == before, "a pool was left behind");
+    ensure!(pools(vm)? == before, "a pool was left behind");
     Ok(())
 }
 
