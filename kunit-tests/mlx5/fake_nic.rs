@@ -37,6 +37,8 @@ pub(super) struct FakeNic<'a> {
     /// Decides on each command by its number, counted from 0.
     fail: &'a dyn Fn(usize) -> Option<Failure>,
     pub(super) commands: Cell<usize>,
+    /// How often the window was taken.
+    pub(super) turns: Cell<usize>,
     /// The mkeys that exist, oldest first.
     pub(super) live: RefCell<KVec<u32>>,
     /// The last warning.
@@ -52,6 +54,7 @@ impl<'a> FakeNic<'a> {
             pci_relaxed_ordering: false,
             fail,
             commands: Cell::new(0),
+            turns: Cell::new(0),
             live: RefCell::new(KVec::new()),
             lost: Cell::new(None),
             variant: Cell::new(0xfd),

@@ -18,6 +18,7 @@ const DEPTH: usize = 15;
 /// Holds each reply back for as long as a window may.
 impl Pipelined for FakeNic<'_> {
     fn run<B: Batch>(&self, batch: &mut B) {
+        self.turns.set(self.turns.get() + 1);
         loop {
             let window: [_; DEPTH] = core::array::from_fn(|_| {
                 let (tag, command) = batch.next()?;
@@ -67,13 +68,22 @@ mod suite {
 
     #[test]
     fn one_command_for_each_key() -> Result {
-        for count in [0, 1, 2, DEPTH + 1, KEYS_PER_TURN + 1, KEYS_PER_TURN + 2] {
+        // A lone key does not take the window.
+        for (count, turns) in [
+            (0, 0),
+            (1, 0),
+            (2, 1),
+            (DEPTH + 1, 1),
+            (KEYS_PER_TURN + 1, 1),
+            (KEYS_PER_TURN + 2, 2),
+        ] {
             let nic = FakeNic::new(&|_| None);
             let mkeys = create(&nic, count)?;
 
             assert_eq!(mkeys, *nic.live.borrow());
             pipeline::destroy(&nic, &mkeys);
             assert_eq!(nic.commands.get(), 2 * count);
+            assert_eq!(nic.turns.get(), 2 * turns);
             assert!(nic.live.borrow().is_empty());
         }
         Ok(())

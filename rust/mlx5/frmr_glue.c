@@ -24,8 +24,3 @@ void mlx5r_glue_warn_mkey_lost(u32 mkey, int err)
 	pr_warn_ratelimited("mlx5_ib: failed to destroy mkey %u: %d\n",
 			    mkey, err);
 }
-
-void **mlx5r_glue_cmd_window(struct ib_device *device)
-{
-	return &to_mdev(device)->rust_cmd_window;
-}

@@ -13,13 +13,16 @@ use crate::ifc::{
 /// The general capabilities, as `MLX5_CAP_GEN()` reads them.
 pub(crate) type Caps = ifc::buffer!(cmd_hca_cap);
 
-/// The answer to a command whose output is no longer than the common header.
+/// The output of a command that returns no more than the common header.
+pub(crate) type Out = [u32; 4];
+
+/// The answer to such a command.
 #[derive(Clone, Copy)]
 pub(crate) struct Reply {
     /// What `mlx5_cmd_check()` made of it.
     pub(crate) result: Result,
     /// The output, which is zero if the command never reached the firmware.
-    pub(crate) out: [u32; 4],
+    pub(crate) out: Out,
 }
 
 impl Reply {

@@ -149,6 +149,7 @@ impl PoolKey {
         }
         Ok(Self {
             access: fixed_access(caps, key.access),
+            tph: None,
             ..key
         })
     }

@@ -12,6 +12,7 @@ use kernel::{
 use crate::nic::{
     Caps,
     Nic,
+    Out,
     Reply, //
 };
 
@@ -34,8 +35,8 @@ pub(super) fn header_and_size(command: &[u32]) -> Result<(Header, c_int)> {
     Ok((*header, size_of_val(command).try_into()?))
 }
 
-/// The size of [`Reply::out`] in bytes.
-pub(super) const OUT_SIZE: c_int = 16;
+// CAST: A few bytes.
+pub(super) const OUT_SIZE: c_int = size_of::<Out>() as c_int;
 
 impl Nic for Device<Mlx5> {
     fn caps(&self) -> &Caps {
@@ -64,7 +65,7 @@ impl Nic for Device<Mlx5> {
     }
 
     fn exec(&self, command: &[u32]) -> Reply {
-        let mut out = [0; 4];
+        let mut out = Out::default();
         let result = header_and_size(command).and_then(|(_, size)| {
             // SAFETY: `command` has `size` bytes, a header among them, and is only read. `out` has
             // `OUT_SIZE` bytes. The device works on copies, so neither is used after the call.

@@ -55,8 +55,8 @@ impl Operations for Mlx5 {
 ///
 /// # Safety
 ///
-/// `device` must be an mlx5 device that has its UMR's PD and no pools. If this succeeds, the caller
-/// must call [`mlx5r_rust_frmr_pools_cleanup`] before it frees that PD.
+/// `device` must be an mlx5 device that has its UMR's PD and no pools. Whether or not this
+/// succeeds, the caller must call [`mlx5r_rust_frmr_pools_cleanup`] before it frees that PD.
 #[export]
 pub(crate) unsafe extern "C" fn mlx5r_rust_frmr_pools_init(
     device: *mut bindings::ib_device,

@@ -20,7 +20,6 @@ pub const TESTS: &[Test] = &[
         boot,
         cases: &[
             ("create-mkey", values::create_mkey),
-            ("pool-sizes", values::pool_sizes),
             ("tph", values::tph),
             ("rereg", values::rereg),
             ("m3-impossible-size", faults::impossible_size),

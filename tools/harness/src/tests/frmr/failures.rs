@@ -194,6 +194,25 @@ fn allocations_fail(vm: &mut Vm) -> Result<()> {
     fail_each(vm, 1, |n| [set_st_index(n), "reg 4096 1 1".into()]).map(drop)
 }
 
+/// Fails each allocation in turn of a pin that the firmware refuses, and so of its rollback.
+fn rollback_without_memory(vm: &mut Vm) -> Result<()> {
+    let room = MAX_MKEYS - live_mkeys(vm)?.len();
+    vm.sh(&pin("1:1000:0:0", room - 3))?;
+    let before = live_mkeys(vm)?;
+    let lines: Vec<_> = (1..=150)
+        .map(|n| format!("fail-nth {n} pin 1:2000:0:0 4"))
+        .collect();
+    let (answers, destroyed) = served(vm, "DESTROY_MKEY", |vm| client(vm, &lines))?;
+    let covered = answers.last().is_some_and(|last| last == "unreached") && destroyed.len() > 300;
+    ensure!(
+        covered,
+        "{} keys were rolled back for {answers:?}",
+        destroyed.len()
+    );
+    ensure!(live_mkeys(vm)? == before, "a rollback left keys");
+    Ok(())
+}
+
 pub fn run(report: &Report) -> Result<()> {
     let step = |name: &str, result| report.add(&format!("frmr-failures/{name}"), result);
     let mut vm = rust_with(&options()).start("frmr-failures")?;
@@ -202,6 +221,7 @@ pub fn run(report: &Report) -> Result<()> {
     let lost = destroy_fails(&mut vm)?;
     step("out-of-keys", out_of_keys(&mut vm));
     step("allocations-fail", allocations_fail(&mut vm));
+    step("rollback-without-memory", rollback_without_memory(&mut vm));
     let complaints = vm.power_off()?;
     ensure!(
         complaints == format!("left: 1 mkey ({lost:#x})\n"),

@@ -6,7 +6,7 @@ use super::rust_with;
 use crate::mlx5::{live_mkeys, pin, MODULES, SET_POOLS, SHOW_POOLS};
 use crate::vm::{Boot, Vm};
 use anyhow::{ensure, Result};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 const DRIVER: &str = "/sys/bus/pci/drivers/mlx5_core";
 
@@ -46,14 +46,11 @@ pub fn late_firmware() -> Result<()> {
 /// The firmware never answers again. Nothing can be freed then, so the guest is just ended.
 pub fn dead_firmware() -> Result<()> {
     let mut vm = rust_with("--timeout-ms 1000 --stall CREATE_MKEY:150").start("frmr-dead")?;
-    let start = Instant::now();
     broken_pin(&mut vm, &["timed out"])?;
-    // Once each of the 31 slots has timed out, mlx5_core refuses commands at once.
-    ensure!(
-        start.elapsed() < Duration::from_secs(40),
-        "the pin took {:?}",
-        start.elapsed()
-    );
+    // Each of the 31 slots can time out once, and so can each command that is waiting for one.
+    let timeouts = vm.sh("dmesg | grep -c -e 'Will cause a leak' -e 'waiting for a slot'")?;
+    let bounded = (15..=31 + 15).contains(&timeouts.trim().parse::<u32>()?);
+    ensure!(bounded, "{timeouts} commands timed out");
     Ok(())
 }
 
@@ -66,22 +63,20 @@ pub fn fatal_error() -> Result<()> {
     vm.finish()
 }
 
-/// A pin cannot be interrupted: it ends, and then its process or its device goes.
+/// A kill ends a pin and undoes it. Unbinding waits for one.
 pub fn killed_and_unbound() -> Result<()> {
     let mut vm = rust_with("--latency-us 2000 --lanes 1").start("frmr-unbound")?;
     let busy = "until [ $(cat /sys/kernel/debug/mlx5/*/commands/slots_inuse) -gt 1 ]; do :; done";
+    let before = live_mkeys(&vm)?;
     let killed = format!(
         "{} & {busy}; kill -9 $!; wait $! || echo $?",
-        pin("0:4:0:0", 2000)
+        pin("0:4:0:0", 5000)
     );
     ensure!(
         vm.sh(&killed)? == "137\n",
         "the pin ended before it was killed"
     );
-    ensure!(
-        vm.sh(SHOW_POOLS)?.contains("queue 2000 "),
-        "the killed pin did not finish"
-    );
+    ensure!(live_mkeys(&vm)? == before, "the killed pin left keys");
 
     vm.sh(&format!(
         "cd {DRIVER}; ls -d 0000:* >/tmp/slot; {} & {busy}; cat /tmp/slot >unbind; wait $!",
@@ -132,7 +127,7 @@ pub fn reloads() -> Result<()> {
     vm.finish()
 }
 
-/// Ten times the keys take about ten times the time and the memory.
+/// A million keys take no memory but their handles. The times are shown, and not judged.
 pub fn million_keys() -> Result<()> {
     let mut vm = Boot {
         modules: MODULES,
@@ -151,7 +146,6 @@ pub fn million_keys() -> Result<()> {
     cost("0:2:0:0", 1000)?;
     let (small, large) = (cost("0:4:0:0", 100_000)?, cost("0:8:0:0", 1_000_000)?);
     eprintln!("        seconds and KiB: {small:.1?} for 100,000 keys, {large:.1?} for a million");
-    // Only the memory is judged, since the time depends on what else the host is doing.
     ensure!(
         large[1] < 1_000_000.0 * 5.0 / 1024.0,
         "a key takes more than its handle's 4 bytes"

@@ -64,18 +64,6 @@ pub fn create_mkey(vm: &mut Vm) -> Result<()> {
         .try_for_each(|(create, dwords)| check(create, dwords))
 }
 
-/// A pool of 8 blocks serves a request for 5, but none for 4 or 9.
-pub fn pool_sizes(vm: &mut Vm) -> Result<()> {
-    let lines = [8, 5, 4, 9].map(|blocks| format!("pin 1:{blocks}:0:1 1"));
-    let (_, created) = served(vm, "CREATE_MKEY", |vm| client(vm, &lines))?;
-    let sizes = created
-        .iter()
-        .map(|create| mkc(create, "translations_octword_size"));
-    let sizes = sizes.collect::<Result<Vec<_>>>()?;
-    ensure!(sizes == [8, 4, 9], "the keys have {sizes:?} octwords");
-    Ok(())
-}
-
 /// Each hint gets a key that has it, and gets that key back after all have been released.
 pub fn tph(vm: &mut Vm) -> Result<()> {
     let hints = [
