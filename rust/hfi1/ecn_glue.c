@@ -82,7 +82,7 @@ static __always_inline void send(struct rvt_qp *qp, u32 sc5,
 	if (unlikely(!sc))
 		return;
 	pbuf = sc_buffer_alloc(sc, dwords, NULL, NULL);
-	if (IS_ERR_OR_NULL(pbuf))
+	if (unlikely(!pbuf || IS_ERR(pbuf)))
 		return;
 
 	dd = pbuf->sc->dd;
