@@ -56,6 +56,8 @@ fn script() -> Result<Vec<String>> {
             pins.push(line.clone());
             regions.push(line);
         }
+        // With this and `atomic`, umr.c refuses its own mask and warns at every registration.
+        regions.push(set_cap("umr_modify_atomic_disabled", false)?);
         pins.extend((0..10).map(|_| format!("pin {} {}", pool_key(rng), 1 + set / 16)));
         for _ in 0..4 {
             let index = rng.u16(..0x110);
