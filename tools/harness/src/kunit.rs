@@ -99,18 +99,12 @@ fn run(boot: Boot, glob: &str, label: &str, report: &Report) -> Result<()> {
 
 /// The suites that run as the debug kernel loads the drivers.
 pub fn modules(report: &Report) -> Result<()> {
-    let mut imps = Impl::under_test()?.into_iter();
-    imps.try_for_each(|imp| {
-        run(
-            Boot {
-                imp,
-                ..Boot::debug()
-            },
-            "*",
-            "kunit",
-            report,
-        )
-    })
+    for imp in Impl::under_test()? {
+        // The kernel crate's suites are named `rust_*`, and are the same with every IMPL.
+        let glob = if imp == Impl::Rust { "*" } else { "[!r]*" };
+        run(Boot::debug().with(imp), glob, "kunit", report)?;
+    }
+    Ok(())
 }
 
 /// `make kunit`.

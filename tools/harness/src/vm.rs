@@ -225,7 +225,8 @@ impl Vm {
             let leaks = self.sh(FIND_LEAKS)?;
             ensure!(leaks.is_empty(), "kmemleak reports:\n{leaks}");
         }
-        self.send("poweroff -f")?;
+        // QEMU exits at a reset, which needs no ACPI.
+        self.send("reboot -f")?;
         ensure!(self.answer()?.is_none(), "the guest did not power off");
         ensure!(
             self.qemu.0.wait()?.success(),

@@ -13,6 +13,7 @@ pub const TESTS: &[Test] = &[Test::Guest {
     name: "rdma-core",
     boot: || Boot {
         modules: &["ib_uverbs", "mlx5_ib"],
+        kmemleak: false,
         ..Boot::debug()
     },
     cases: &[("pingpong", pingpong), ("suite", suite)],

@@ -93,7 +93,7 @@ fn jobs<'a>(
                     .filter(|(case, _)| wanted(&format!("{name}/{case}")));
                 let cases: Vec<_> = cases.collect();
                 if !cases.is_empty() {
-                    let job = move || run_cases(name, Boot { imp, ..boot() }, &cases, report);
+                    let job = move || run_cases(name, boot().with(imp), &cases, report);
                     jobs.push((format!("{name} [{imp}]"), Box::new(job)));
                 }
             }

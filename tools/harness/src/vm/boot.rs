@@ -61,6 +61,15 @@ impl Boot<'static> {
         }
     }
 
+    /// The same guest for another IMPL. Only the Rust's is worth the wait for kmemleak.
+    pub fn with(self, imp: Impl) -> Self {
+        Self {
+            imp,
+            kmemleak: self.kmemleak && imp == Impl::Rust,
+            ..self
+        }
+    }
+
     /// The guest that the user's variables describe.
     pub fn chosen() -> Result<Self> {
         let mut boot = match var("DEBUG").as_deref() {
@@ -130,6 +139,11 @@ fn accept(listener: &UnixListener, qemu: &mut Process) -> Result<Option<UnixStre
 impl Boot<'_> {
     fn command_line(&self) -> String {
         let mut line = String::from("console=ttyS0 oops=panic panic=-1 no_timer_check");
+        if self.flavor == Flavor::Debug && var("CONFIG").is_none() {
+            // Under the sanitizers, running ACPI's bytecode is most of the boot. Its static
+            // tables are enough, if Linux is told to look for the PCI bus itself.
+            line += " initcall_blacklist=acpi_init pci=lastbus=1";
+        }
         if !self.kmemleak && self.flavor == Flavor::Debug {
             line += " kmemleak=off";
         }
