@@ -72,7 +72,7 @@ fn script() -> Result<Vec<String>> {
 }
 
 /// The answers, the CREATE_MKEYs in order, and the DESTROY_MKEYs.
-fn trace(imp: Impl, script: &[String]) -> Result<Vec<String>> {
+fn trace(imp: Impl) -> Result<Vec<String>> {
     let mut vm = Boot {
         imp,
         kmemleak: false,
@@ -82,7 +82,9 @@ fn trace(imp: Impl, script: &[String]) -> Result<Vec<String>> {
     }
     .start("frmr-differential")?;
     vm.sh(&format!("{SET_POOLS} aging 3600"))?;
-    let answers = client(&mut vm, script)?;
+    // After the boot, which loads the layouts.
+    let script = script()?;
+    let answers = client(&mut vm, &script)?;
     vm.sh("rmmod mlx5_ib")?;
     let log = vm.nic_log()?;
     vm.finish()?;
@@ -111,8 +113,7 @@ fn trace(imp: Impl, script: &[String]) -> Result<Vec<String>> {
 }
 
 pub fn run() -> Result<()> {
-    let script = script()?;
-    let (rust, c) = (trace(Impl::Rust, &script)?, trace(Impl::C, &script)?);
+    let (rust, c) = (trace(Impl::Rust)?, trace(Impl::C)?);
     for (rust, c) in rust.iter().zip(&c) {
         ensure!(rust == c, "Rust and C differ:\n{rust}\n{c}");
     }
