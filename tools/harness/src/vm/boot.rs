@@ -144,7 +144,11 @@ impl Boot<'_> {
             // tables are enough, if Linux is told to look for the PCI bus itself.
             line += " initcall_blacklist=acpi_init pci=lastbus=1";
         }
-        if !self.kmemleak && self.flavor == Flavor::Debug {
+        if self.kmemleak {
+            // SLUB's sheaves keep pointers to what they gave out last, which hides a fresh
+            // leak. A cache with red zones has no sheaves.
+            line += " slab_debug=Z,kmalloc-*";
+        } else if self.flavor == Flavor::Debug {
             line += " kmemleak=off";
         }
         match self.kunit {
