@@ -143,7 +143,8 @@ impl<T: Integer + Into<u32>, const N: u32> Value for Bounded<T, N> {
 
     #[inline(always)]
     fn to_u32(self) -> u32 {
-        (*self).into()
+        // Not `*self`, which has a check of its own with debug assertions.
+        self.get().into()
     }
 }
 
@@ -295,7 +296,7 @@ impl<L, B: AsMut<[u32]>> Ifc<L, B> {
             (0, 8 | 16) => word.as_mut_bytes()[OFFSET % 32 / 8..][..WIDTH / 8]
                 .copy_from_slice(&value.to_be_bytes()[4 - WIDTH / 8..]),
             (0, 24) => *word = (*word & !mask.to_be()) | (value << shift).to_be(),
-            _ => *word = ((u32::from_be(*word) & !mask) | (value << shift)).to_be(),
+            _ => *word = ((u32::from_be(*word) & !mask) | ((value << shift) & mask)).to_be(),
         }
     }
 }
