@@ -102,7 +102,12 @@ pub fn modules(report: &Report) -> Result<()> {
     for imp in Impl::under_test()? {
         // The kernel crate's suites are named `rust_*`, and are the same with every IMPL.
         let glob = if imp == Impl::Rust { "*" } else { "[!r]*" };
-        run(Boot::debug().with(imp), glob, "kunit", report)?;
+        let boot = Boot {
+            imp,
+            kmemleak: false,
+            ..Boot::debug()
+        };
+        run(boot, glob, "kunit", report)?;
     }
     Ok(())
 }

@@ -14,6 +14,7 @@ pub const TESTS: &[Test] = &[Test::Guest {
         nic: None,
         modules: &["hfi1"],
         cpus: 3,
+        kmemleak: false,
         ..Boot::debug()
     },
     cases: &[

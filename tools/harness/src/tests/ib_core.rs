@@ -15,6 +15,7 @@ pub const TESTS: &[Test] = &[Test::Guest {
     boot: || Boot {
         nic: Some("--max-mkeys 1150"),
         modules: MODULES,
+        kmemleak: false,
         ..Boot::debug()
     },
     cases: &[

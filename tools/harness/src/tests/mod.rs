@@ -42,17 +42,17 @@ pub enum Test {
 const KUNIT: &[Test] = &[Test::Many("kunit/modules", kunit::modules)];
 
 const TOPICS: &[&[Test]] = &[
-    // One a line, the slowest first.
+    // The slowest first.
+    frmr::TESTS,
+    harness::TESTS,
     ecn_seeded::TESTS,
     ecn::TESTS,
     congestion_diff::TESTS,
     congestion::TESTS,
     KUNIT,
-    frmr::TESTS,
     ib_core::TESTS,
     ifc::TESTS,
     rdma_core::TESTS,
     cargo::TESTS,
-    harness::TESTS,
     lint::TESTS,
 ];
