@@ -74,7 +74,6 @@ fn run(boot: Boot, glob: &str, label: &str, report: &Report) -> Result<()> {
     let mut vm = Boot {
         nic: None,
         kunit: Some(glob),
-        cpus: 4,
         ..boot
     }
     .start(label)?;

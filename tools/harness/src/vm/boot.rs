@@ -138,7 +138,8 @@ fn accept(listener: &UnixListener, qemu: &mut Process) -> Result<Option<UnixStre
 
 impl Boot<'_> {
     fn command_line(&self) -> String {
-        let mut line = String::from("console=ttyS0 oops=panic panic=-1 no_timer_check");
+        // On a busy host, emulated CPUs have all hung early in the boot. So one boots alone.
+        let mut line = String::from("console=ttyS0 oops=panic panic=-1 no_timer_check maxcpus=1");
         if self.flavor == Flavor::Debug && var("CONFIG").is_none() {
             // Under the sanitizers, running ACPI's bytecode is most of the boot. Its static
             // tables are enough, if Linux is told to look for the PCI bus itself.
@@ -256,6 +257,9 @@ impl Boot<'_> {
         vm.status().context("while booting")?;
         if !self.modules.is_empty() {
             vm.sh(&format!("modprobe -a {}", self.modules.join(" ")))?;
+        }
+        for cpu in 1..self.cpus {
+            vm.sh(&format!("echo 1 >/sys/devices/system/cpu/cpu{cpu}/online"))?;
         }
         Ok(vm)
     }
