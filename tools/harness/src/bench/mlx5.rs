@@ -64,7 +64,7 @@ impl Pair {
                 c: c.0,
                 rust: rust.0,
                 floor,
-                spread: Some([c.1, rust.1]),
+                spread: (runs > 1).then_some([c.1, rust.1]),
             }
         };
         Ok(names.into_iter().enumerate().map(row).collect())
@@ -140,22 +140,30 @@ fn neighbour(vm: &mut Vm) -> Result<[f64; 1]> {
     Ok([ns.trim().parse::<f64>()? / 1e3])
 }
 
-/// Pools, on firmware that takes time.
+/// Boots on firmware that takes time, and measures a pool of `keys`.
+fn on_lanes(lanes: usize, keys: usize, runs: usize, suffix: &str) -> Result<(Pair, Vec<Row>)> {
+    let mut pair = Pair::boot(&format!("--latency-us {LATENCY_US} --lanes {lanes}"))?;
+    let floor = Some((keys * LATENCY_US / lanes) as f64 / 1e3);
+    let rows = pair.rows(names(suffix), ("ms", floor), runs, |vm| {
+        pin_and_unload(vm, 1, keys)
+    })?;
+    Ok((pair, rows))
+}
+
 pub fn lanes() -> Result<Vec<Row>> {
-    let mut rows = Vec::new();
-    for (lanes, suffix) in [(1, "-1-lane"), (4, "-4-lanes")] {
-        let mut pair = Pair::boot(&format!("--latency-us {LATENCY_US} --lanes {lanes}"))?;
-        let floor = Some((KEYS * LATENCY_US / lanes) as f64 / 1e3);
-        rows.extend(pair.rows(names(suffix), ("ms", floor), 3, |vm| {
-            pin_and_unload(vm, 1, KEYS)
-        })?);
-        if lanes == 4 {
-            let floor = Some(LATENCY_US as f64);
-            rows.extend(pair.rows(["frmr.neighbour".into()], ("us", floor), 3, neighbour)?);
-        }
-        rows = pair.finish(rows)?;
-    }
-    Ok(rows)
+    let (pair, one) = on_lanes(1, KEYS, 3, "-1-lane")?;
+    let mut rows = pair.finish(one)?;
+    let (mut pair, four) = on_lanes(4, KEYS, 3, "-4-lanes")?;
+    rows.extend(four);
+    let floor = Some(LATENCY_US as f64);
+    rows.extend(pair.rows(["frmr.neighbour".into()], ("us", floor), 3, neighbour)?);
+    pair.finish(rows)
+}
+
+/// One run takes minutes, so there is only one.
+pub fn large_on_lanes(lanes: usize, suffix: &str) -> Result<Vec<Row>> {
+    let (pair, rows) = on_lanes(lanes, 100_000, 1, suffix)?;
+    pair.finish(rows)
 }
 
 /// `ibv_reg_mr` and `ibv_dereg_mr`, with and without a key in the pool.

@@ -34,6 +34,12 @@ const TOPICS: &[Topic] = &[
     ("frmr", mlx5::pools),
     ("frmr-lanes", mlx5::lanes),
     ("frmr-large", mlx5::large_pools),
+    ("frmr-large-1-lane", || {
+        mlx5::large_on_lanes(1, "-100000-1-lane")
+    }),
+    ("frmr-large-4-lanes", || {
+        mlx5::large_on_lanes(4, "-100000-4-lanes")
+    }),
     ("mr", mlx5::regions),
 ];
 
@@ -48,7 +54,7 @@ fn figure(value: f64) -> String {
 }
 
 fn line([name, unit, c, rust, floor, ratio, spread]: [&str; 7]) {
-    let line = format!("{name:28}{unit:14}{c:>9}{rust:>9}{floor:>9}{ratio:>8}  {spread}");
+    let line = format!("{name:30}{unit:14}{c:>9}{rust:>9}{floor:>9}{ratio:>8}  {spread}");
     println!("{}", line.trim_end());
 }
 
