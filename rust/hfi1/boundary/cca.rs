@@ -41,6 +41,7 @@ use crate::{
 };
 
 type RawEvent = bindings::opa_hfi1_cong_log_event_internal;
+#[allow(dead_code)] // Older compilers do not count its use in the assertions below.
 type RawSetting = bindings::opa_congestion_setting_entry_shadow;
 
 const LOG_LEN: usize = u32_as_usize(bindings::OPA_CONG_LOG_ELEMS);
