@@ -6,6 +6,7 @@
 #ifndef _HFI1_RUST_CCA_H
 #define _HFI1_RUST_CCA_H
 
+#include <linux/hrtimer_types.h>
 #include <linux/types.h>
 
 struct hfi1_devdata;
@@ -71,6 +72,7 @@ struct hfi1_cca_step {
 /* In C. */
 void hfi1_cca_init(struct hfi1_pportdata *ppd);
 u32 hfi1_cca_raise(struct hfi1_cca *cca, u8 sl);
+enum hrtimer_restart hfi1_cca_timer_fn(struct hrtimer *t);
 unsigned long hfi1_cca_lock_log(struct hfi1_cca *cca);
 void hfi1_cca_unlock_log(struct hfi1_cca *cca, unsigned long flags);
 

@@ -47,7 +47,7 @@ u32 hfi1_cca_raise(struct hfi1_cca *cca, u8 sl)
 	return cca->throttle[sl];
 }
 
-enum hrtimer_restart cca_timer_fn(struct hrtimer *t)
+enum hrtimer_restart hfi1_cca_timer_fn(struct hrtimer *t)
 {
 	struct cca_timer *timer = container_of(t, struct cca_timer, hrtimer);
 	struct hfi1_pportdata *ppd = timer->ppd;
