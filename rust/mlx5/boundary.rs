@@ -2,8 +2,9 @@
 
 //! Where C calls Rust and Rust calls C. All of the crate's `unsafe` code is here.
 
-mod nic;
-mod pools;
 #[cfg(CONFIG_MLX5_ESWITCH)]
 mod rep;
+
+mod nic;
+mod pools;
 mod window;
