@@ -5,7 +5,7 @@
 //! The model counts commands from boot, so the steps run in order on one guest, and each sends a
 //! number of CREATE_MKEYs that is known in advance.
 
-use super::{rust_with, set_st_index, EINVAL, EIO, ENOMEM};
+use super::{rust_with, set_st_index, EINVAL, EIO, ENOMEM, SLOTS_IN_USE};
 use crate::mlx5::{client, live_mkeys, mkey_index, pin, served, SET_POOLS, SHOW_POOLS};
 use crate::tests::Report;
 use crate::vm::Vm;
@@ -103,7 +103,7 @@ fn half_the_slots(vm: &mut Vm) -> Result<()> {
         .join(" & ");
     let samples = vm.sh(&format!(
         "{SHOW_POOLS} >/dev/null; ({pins} & wait; touch /tmp/pinned) &
-        until [ -e /tmp/pinned ]; do cat /sys/kernel/debug/mlx5/*/commands/slots_inuse; sleep 0.2; done"
+        until [ -e /tmp/pinned ]; do {SLOTS_IN_USE}; sleep 0.2; done"
     ))?;
     let samples = samples
         .lines()

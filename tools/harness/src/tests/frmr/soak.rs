@@ -2,7 +2,7 @@
 
 //! The long tests: firmware that dies in mid-batch, contention, and scale.
 
-use super::rust_with;
+use super::{rust_with, SLOTS_IN_USE};
 use crate::mlx5::{live_mkeys, pin, MODULES, SET_POOLS, SHOW_POOLS};
 use crate::vm::{Boot, Vm};
 use anyhow::{ensure, Result};
@@ -66,7 +66,7 @@ pub fn fatal_error() -> Result<()> {
 /// A kill ends a pin and undoes it. Unbinding waits for one.
 pub fn killed_and_unbound() -> Result<()> {
     let mut vm = rust_with("--latency-us 2000 --lanes 1").start("frmr-unbound")?;
-    let busy = "until [ $(cat /sys/kernel/debug/mlx5/*/commands/slots_inuse) -gt 1 ]; do :; done";
+    let busy = format!("until [ $({SLOTS_IN_USE}) -gt 1 ]; do :; done");
     let before = live_mkeys(&vm)?;
     let killed = format!(
         "{} & {busy}; kill -9 $!; wait $! || echo $?",
