@@ -9,6 +9,8 @@ make replay IN=file        feed packets to hfi1's ECN path [PCAP=file]
 make bench [FILTER=glob]   Rust beside C: a table, and build/bench.json
 make lint                  the linters alone
 make soak [FILTER=glob]    the long tests
+make mutants [FILTER=glob] put the historic bugs back, and see each caught
+make matrix [FILTER=glob]  other options, compilers and architectures
 make edit-patches          open patches/ as commits in build/patches
 make save-patches          write those commits back to patches/
 make dist                  a source tarball in build/
@@ -18,7 +20,7 @@ Variables: IMPL=rust|c|stock DEBUG=1 NIC='options' KERNEL_SRC=dir CONFIG=file
 ACCEL=kvm TIMEOUT=seconds. See Documentation/building.rst.
 endef
 
-COMMANDS := run test kunit vm replay bench lint soak edit-patches save-patches
+COMMANDS := run test kunit vm replay bench lint soak mutants matrix edit-patches save-patches
 
 # What the user typed reaches the harness as typed: make expands none of it.
 TEXT := CMD FILTER IN PCAP NIC KERNEL_SRC CONFIG QEMU GUEST_ROOT BINDGEN RUST_BIN DEBIAN_MIRROR

@@ -8,6 +8,8 @@
 use crate::host::{self, cache, cmd, once, path_var, step, var, Run};
 use anyhow::{Context, Result};
 use fs_err as fs;
+use std::fs::Permissions;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -126,23 +128,84 @@ pub fn guest_root() -> Result<PathBuf> {
     path_var("GUEST_ROOT")?.map_or_else(|| sysroot("guest", &["sid"], GUEST), Ok)
 }
 
-/// The words that run a QEMU which has the vfio-user client.
-pub fn qemu() -> Result<Vec<PathBuf>> {
-    if let Some(qemu) = var("QEMU") {
-        return Ok(vec![qemu.into()]);
-    }
-    let usr = sysroot("qemu", BACKPORTS, &["qemu-system-x86"])?.join("usr");
-    let lib = usr.join("lib/x86_64-linux-gnu");
-    Ok(vec![
-        "env".into(),
-        format!("QEMU_MODULE_DIR={}", lib.join("qemu").display()).into(),
+/// Debian's own configuration of its x86-64 kernel.
+pub fn kernel_config() -> Result<PathBuf> {
+    let config = cache("debian-config");
+    once(
+        &config,
+        || Ok("7.3"),
+        || {
+            let root = sysroot("config", BACKPORTS, &["linux-config-7.3"])?;
+            let packed = root.join("usr/src/linux-config-7.3/config.amd64_none_amd64.xz");
+            Ok(fs::write(&config, cmd!("xzcat", packed).read()?)?)
+        },
+    )?;
+    Ok(config)
+}
+
+/// The words that run `program` from `root` with the libraries there, which the host's may lack.
+fn with_libraries(root: &Path, program: &str) -> [PathBuf; 4] {
+    let lib = root.join("usr/lib/x86_64-linux-gnu");
+    [
         lib.join("ld-linux-x86-64.so.2"),
         "--library-path".into(),
         lib,
-        usr.join("bin/qemu-system-x86_64"),
-        "-L".into(),
-        usr.join("share/qemu"),
-        "-L".into(),
-        usr.join("share/seabios"),
-    ])
+        root.join("usr/bin").join(program),
+    ]
+}
+
+/// The variables that give Kbuild the rustc and bindgen of `suite`.
+pub fn rust_tools(suite: &str) -> Result<Vec<String>> {
+    let mut suites = vec![suite, "trixie"];
+    suites.dedup();
+    let root = sysroot("rust", &suites, &["bindgen", "rust-src", "rustc"])?;
+    let path = |below: &str| root.join(below).display().to_string();
+    let mut variables = vec![
+        format!("RUST_LIB_SRC={}", path("usr/lib/rustlib/src/rust/library")),
+        format!("LIBCLANG_PATH={}", path("usr/lib/x86_64-linux-gnu")),
+    ];
+    // Kbuild wants each tool as one word.
+    for (variable, tool) in [
+        ("RUSTC", "rustc"),
+        ("HOSTRUSTC", "rustc"),
+        ("RUSTDOC", "rustdoc"),
+        ("BINDGEN", "bindgen"),
+    ] {
+        let words = with_libraries(Path::new("${0%/*}"), tool);
+        let words = words.map(|word| format!("\"{}\"", word.display()));
+        fs::write(
+            path(tool),
+            format!("#!/bin/sh\nexec {} \"$@\"\n", words.join(" ")),
+        )?;
+        fs::set_permissions(path(tool), Permissions::from_mode(0o755))?;
+        variables.push(format!("{variable}={}", path(tool)));
+    }
+    Ok(variables)
+}
+
+fn debian_qemu(package: &str, program: &str) -> Result<Vec<PathBuf>> {
+    let root = sysroot("qemu", BACKPORTS, &[package])?;
+    let modules = root.join("usr/lib/x86_64-linux-gnu/qemu");
+    let mut words = vec![
+        "env".into(),
+        format!("QEMU_MODULE_DIR={}", modules.display()).into(),
+    ];
+    words.extend(with_libraries(&root, program));
+    for firmware in ["usr/share/qemu", "usr/share/seabios"] {
+        words.extend(["-L".into(), root.join(firmware)]);
+    }
+    Ok(words)
+}
+
+/// The words that run a QEMU which has the vfio-user client.
+pub fn qemu() -> Result<Vec<PathBuf>> {
+    match var("QEMU") {
+        Some(qemu) => Ok(vec![qemu.into()]),
+        None => debian_qemu("qemu-system-x86", "qemu-system-x86_64"),
+    }
+}
+
+/// The words that run a QEMU for arm64.
+pub fn qemu_arm64() -> Result<Vec<PathBuf>> {
+    debian_qemu("qemu-system-arm", "qemu-system-aarch64")
 }

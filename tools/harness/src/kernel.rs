@@ -5,110 +5,18 @@
 //! Each flavour has one object directory. Its IMPLs differ in a few modules, so
 //! they take turns in it, and each keeps what it boots in `build/images`.
 
-use crate::host::{self, build, cache, cmd, once, path_var, repo, step, var, Run};
-use crate::{patches, tree};
-use anyhow::{bail, ensure, Result};
+mod flavor;
+mod warnings;
+
+pub use flavor::{Compiler, Edit, Flavor, Impl, Variant, SWITCHES};
+pub use warnings::{our_objects, without_warnings};
+
+use crate::host::{self, build, cache, cmd, once, repo, step, var, Run};
+use crate::{debian, patches, tree};
+use anyhow::{ensure, Result};
 use fs_err as fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-
-/// The options that choose Rust. Those that depend on one start with its name.
-const SWITCHES: [&str; 2] = ["CONFIG_MLX5_INFINIBAND_RUST", "CONFIG_INFINIBAND_HFI1_RUST"];
-
-/// Whose code the drivers run.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Impl {
-    Rust,
-    /// The kernel's C, with our fixes.
-    C,
-    /// The kernel's C as released.
-    Stock,
-}
-
-impl Impl {
-    /// What `IMPL=` names, if it is set.
-    pub fn chosen() -> Result<Option<Self>> {
-        Ok(
-            match var("IMPL").map(|name| name.to_lowercase()).as_deref() {
-                None => None,
-                Some("rust") => Some(Self::Rust),
-                Some("c") => Some(Self::C),
-                Some("stock") => Some(Self::Stock),
-                Some(other) => bail!("IMPL={other} is not rust, c or stock"),
-            },
-        )
-    }
-
-    /// Those that a test of either driver must pass with.
-    pub fn under_test() -> Result<Vec<Self>> {
-        Ok(Self::chosen()?.map_or(vec![Self::Rust, Self::C], |imp| vec![imp]))
-    }
-
-    fn patches(self) -> &'static [&'static str] {
-        match self {
-            Self::Rust | Self::C => patches::GROUPS,
-            Self::Stock => &["base/"],
-        }
-    }
-}
-
-impl std::fmt::Display for Impl {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.pad(&format!("{self:?}").to_lowercase())
-    }
-}
-
-/// A kernel configuration.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Flavor {
-    Release,
-    Debug,
-    /// The `.kunitconfig`: drivers built in, and the doc tests.
-    Kunit,
-    /// The same with the samples, for Clippy and `W=1`. It is never linked.
-    Lint,
-}
-
-impl Flavor {
-    /// The user's `CONFIG=`, if it is the base of this flavour.
-    fn base(self) -> Result<Option<PathBuf>> {
-        Ok(path_var("CONFIG")?.filter(|_| matches!(self, Self::Release | Self::Debug)))
-    }
-
-    fn name(self) -> Result<String> {
-        let custom = if self.base()?.is_some() {
-            "-custom"
-        } else {
-            ""
-        };
-        Ok(format!("{self:?}{custom}").to_lowercase())
-    }
-
-    /// The lines that must reach `.config`.
-    fn options(self, imp: Impl) -> Result<Vec<String>> {
-        let fragment = |name| fs::read_to_string(format!("tools/configs/{name}.config"));
-        let kunit = fs::read_to_string("kunit-tests/.kunitconfig")?;
-        let mut text = fragment("guest")?;
-        match self {
-            Self::Release if self.base()?.is_some() => text += &fragment("project")?,
-            Self::Release => text += &(fragment("project")? + &fragment("release")?),
-            Self::Debug => {
-                text += &(fragment("project")? + &fragment("debug")?);
-                let lines = kunit.split_inclusive('\n');
-                text.extend(lines.filter(|line| line.contains("_KUNIT_TEST=")));
-            }
-            Self::Kunit => text += &kunit,
-            Self::Lint => text += &(kunit + &fragment("lint")?),
-        }
-        let mut options: Vec<_> = host::entries(&text).map(String::from).collect();
-        if imp != Impl::Rust {
-            options.retain(|line| !SWITCHES.iter().any(|switch| line.starts_with(switch)));
-        }
-        options.sort();
-        options.dedup();
-        Ok(options)
-    }
-}
 
 fn bindgen() -> Result<PathBuf> {
     if let Some(bindgen) = var("BINDGEN") {
@@ -146,11 +54,15 @@ impl Kbuild {
         let lock = lock()?;
         let this = Self {
             tree: tree::update(imp.patches())?,
-            obj: build("obj").join(flavor.name()?),
+            obj: build("obj").join(flavor.dir()?),
             flavor,
             _lock: lock,
         };
         fs::create_dir_all(&this.obj)?;
+        if let Flavor::Mutant(edit) = flavor {
+            // The next update of the tree takes it out again.
+            fs::write(this.tree.join(edit.file), edit.applied(&this.tree)?)?;
+        }
         if this.tree.join(".config").exists() {
             // The user's source was built in place, which Kbuild refuses with O=.
             this.make()?.args(["O=", "mrproper"]).show()?;
@@ -158,8 +70,8 @@ impl Kbuild {
 
         let options = flavor.options(imp)?;
         let mut wanted = options.join("\n") + "\n";
-        if imp != Impl::Rust {
-            wanted.extend(SWITCHES.map(|switch| format!("# {switch} is not set\n")));
+        for option in flavor.off(imp) {
+            wanted += &format!("# {option} is not set\n");
         }
         let fragment = this.obj.join("wanted.config");
         fs::write(&fragment, wanted)?;
@@ -183,6 +95,10 @@ impl Kbuild {
             this.make()?.arg("rustavailable").show()?;
         }
         ensure!(lost.is_empty(), "Kconfig dropped {}", lost.join(", "));
+        for option in flavor.off(imp) {
+            let kept = config.contains(&format!("\n{option}="));
+            ensure!(!kept, "Kconfig kept {option} on");
+        }
         Ok(this)
     }
 
@@ -198,11 +114,23 @@ impl Kbuild {
         make.arg("-sC").arg(&self.tree);
         make.arg(format!("-j{}", std::thread::available_parallelism()?));
         make.arg(format!("O={}", self.obj.display()));
-        make.arg(format!("BINDGEN={}", bindgen()?.display()));
-        make.args([format!("LLVM={llvm}"), format!("CC=ccache {clang}")]);
-        if self.flavor == Flavor::Lint {
-            make.args(["CLIPPY=1", "W=1"]);
-        }
+        let variant = self.flavor.variant();
+        match variant.and_then(|variant| variant.rust) {
+            Some(suite) => make.args(debian::rust_tools(suite)?),
+            None => make.arg(format!("BINDGEN={}", bindgen()?.display())),
+        };
+        let clang = [format!("LLVM={llvm}"), format!("CC=ccache {clang}")];
+        match variant.map_or(Compiler::Clang, |variant| variant.compiler) {
+            Compiler::Clang => make.args(clang),
+            Compiler::Gcc => make.arg("CC=ccache gcc").env_remove("LLVM"),
+            Compiler::ClangForArm64 => make.args(clang).arg("ARCH=arm64"),
+        };
+        match self.flavor {
+            Flavor::Lint => make.args(["CLIPPY=1", "W=1"]),
+            // No option changes what kernel-doc says, and it would add half to the time.
+            Flavor::Variant(_) => make.args(["W=1", "cmd_checkdoc="]),
+            _ => &mut make,
+        };
         make.env("CCACHE_DIR", cache("ccache"))
             .env("CCACHE_BASEDIR", repo("build"));
         // Kbuild writes dependency files anyway, which spares ccache a run of the preprocessor.
@@ -216,23 +144,30 @@ impl Kbuild {
 
     /// Builds the kernel, its modules and the samples, and puts them in `image`.
     fn install(&self, image: &Path) -> Result<()> {
-        self.make()?.args(["bzImage", "modules"]).show()?;
+        let targets = ["bzImage", "modules"];
+        match self.flavor {
+            Flavor::Variant(_) => self.compile_cleanly(targets)?,
+            _ => self.make()?.args(targets).show()?,
+        }
         host::empty(image)?;
         for file in ["arch/x86/boot/bzImage", "usr/gen_init_cpio"] {
             cmd!("cp", self.obj.join(file), image).show()?;
         }
 
-        let samples = self.obj.with_extension("samples");
-        cmd!("rsync", "-rcR", "Kbuild", "samples/kernel", samples).show()?;
-        let external = format!("M={}", samples.display());
-        for args in [
-            &["modules_install"][..],
-            &[&external, "modules", "modules_install"],
-        ] {
+        // One goal at a time: `modules_install` does not wait for `modules`.
+        let make = |args: &[&str]| {
             self.make()?
                 .env("INSTALL_MOD_PATH", image)
                 .args(args)
-                .show()?;
+                .show()
+        };
+        make(&["modules_install"])?;
+        if matches!(self.flavor, Flavor::Release | Flavor::Debug | Flavor::Kunit) {
+            let samples = self.obj.with_extension("samples");
+            cmd!("rsync", "-rcR", "Kbuild", "samples/kernel", samples).show()?;
+            let external = format!("M={}", samples.display());
+            make(&[&external, "modules"])?;
+            make(&[&external, "modules_install"])?;
         }
         Ok(())
     }
@@ -251,7 +186,7 @@ pub fn inputs(flavor: Flavor, imp: Impl) -> Result<String> {
         &tree::Source::get()?.digest,
         patches::series(imp.patches())?,
         (files, fs::read("Kbuild")?),
-        flavor.options(imp)?,
+        (format!("{flavor:?}"), flavor.options(imp)?),
         flavor.base()?.map(fs::read).transpose()?,
         (cmd!("rustc", "-V").read()?, var("LLVM"), var("BINDGEN")),
     )))
@@ -259,7 +194,10 @@ pub fn inputs(flavor: Flavor, imp: Impl) -> Result<String> {
 
 /// A directory with the kernel and its modules, built if any input has changed.
 pub fn image(flavor: Flavor, imp: Impl) -> Result<PathBuf> {
-    let name = flavor.name()?;
+    let name = match flavor {
+        Flavor::Mutant(_) => "mutant".into(),
+        _ => flavor.dir()?,
+    };
     let image = build(format!("images/{name}-{imp}"));
     once(
         &image,

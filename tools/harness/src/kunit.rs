@@ -6,28 +6,28 @@ use crate::host::{self, cmd};
 use crate::kernel::{Flavor, Impl};
 use crate::tests::Report;
 use crate::tree::Source;
-use crate::vm::{Boot, Vm};
+use crate::vm::Boot;
 use anyhow::{anyhow, bail, ensure, Context, Result};
 use fs_err as fs;
 use serde_json::Value;
+use std::path::Path;
 
 const RESULTS: &str = "/sys/kernel/debug/kunit";
 
-/// The suites of `kunit-tests/suites` that this kernel must run.
-fn expected(boot: &Boot, glob: &str) -> Result<Vec<String>> {
+/// The suites of `kunit-tests/suites` that a kernel must run.
+pub fn expected(flavor: Flavor, imp: Impl, glob: &str) -> Result<Vec<String>> {
     // KUnit's globs are `suite` or `suite.case`.
-    let glob = glob::Pattern::new(glob.split('.').next().unwrap_or(glob))?;
-    let mut suites = Vec::new();
+    let pattern = glob::Pattern::new(glob.split('.').next().unwrap_or(glob))?;
+    let (options, mut suites) = (flavor.options(imp)?, Vec::new());
     for line in host::entries(&fs::read_to_string("kunit-tests/suites")?) {
-        let (name, wanted) = match line.split_whitespace().collect::<Vec<_>>()[..] {
-            [name, "any"] => (name, true),
-            [name, "rust"] => (name, boot.imp == Impl::Rust),
-            _ => bail!("kunit-tests/suites: '{line}' does not end in any or rust"),
+        let [name, option] = line.split_whitespace().collect::<Vec<_>>()[..] else {
+            bail!("kunit-tests/suites: '{line}' is not a suite and its option");
         };
-        if wanted && glob.matches(name) {
+        if options.contains(&format!("{option}=y")) && pattern.matches(name) {
             suites.push(name.into());
         }
     }
+    ensure!(!suites.is_empty(), "no suite matches '{glob}'");
     Ok(suites)
 }
 
@@ -40,9 +40,12 @@ fn cases(group: &Value) -> Vec<(&str, &str)> {
         .collect()
 }
 
-fn judge(vm: &mut Vm, suite: &str, label: &str, report: &Report) -> Result<()> {
-    let (ktap, json) = (vm.share().join(suite), vm.share().join("results.json"));
-    fs::write(&ktap, vm.sh(&format!("cat {RESULTS}/{suite}/results"))?)?;
+/// The name and result of each case that counts.
+pub type Verdicts = Vec<(String, Result<()>)>;
+
+/// Judges the output of one suite, which is in the file `ktap`.
+pub fn judge(suite: &str, ktap: &Path) -> Result<Verdicts> {
+    let json = ktap.with_extension("json");
     let kunit = Source::get()?.dir.join("tools/testing/kunit/kunit.py");
     let mut json_option = std::ffi::OsString::from("--json=");
     json_option.push(&json);
@@ -57,31 +60,32 @@ fn judge(vm: &mut Vm, suite: &str, label: &str, report: &Report) -> Result<()> {
     cases.retain(|&(name, status)| {
         !name.starts_with("rust_doctest_") || name.contains("_rdma_") || status != "PASS"
     });
-    ensure!(!cases.is_empty(), "the suite has no cases");
-    for (name, status) in cases {
-        let result = match status {
-            "PASS" => Ok(()),
-            _ => Err(anyhow!("{status}; see {}\n{verdict}", ktap.display())),
-        };
-        report.add(&format!("{label}/{suite}.{name}"), result);
-    }
-    Ok(())
+    ensure!(!cases.is_empty(), "{suite} has no cases");
+    let result = |status| match status {
+        "PASS" => Ok(()),
+        _ => Err(anyhow!("{status}; see {}\n{verdict}", ktap.display())),
+    };
+    let cases = cases.into_iter();
+    Ok(cases
+        .map(|(name, status)| (format!("{suite}.{name}"), result(status)))
+        .collect())
 }
 
-fn run(boot: Boot, glob: &str, label: &str, report: &Report) -> Result<()> {
-    let expected = expected(&boot, glob)?;
-    ensure!(!expected.is_empty(), "no suite matches '{glob}'");
+/// Boots, and runs the suites that match `glob`.
+pub fn run(boot: Boot, glob: &str, label: &str) -> Result<Verdicts> {
+    let expected = expected(boot.flavor, boot.imp, glob)?;
     let mut vm = Boot {
         nic: None,
+        kmemleak: false,
         kunit: Some(glob),
         ..boot
     }
     .start(label)?;
-    let label = format!("{label} [{}]", boot.imp);
+    let mut verdicts = Vec::new();
     for suite in &expected {
-        if let Err(error) = judge(&mut vm, suite, &label, report) {
-            report.add(&format!("{label}/{suite}"), Err(error));
-        }
+        let ktap = vm.share().join(suite);
+        vm.sh(&format!("cat {RESULTS}/{suite}/results >/share/{suite}"))?;
+        verdicts.extend(judge(suite, &ktap)?);
     }
     for suite in vm.sh(&format!("ls {RESULTS}"))?.lines() {
         let ours = ["hfi1", "mlx5", "rdma"]
@@ -93,7 +97,15 @@ fn run(boot: Boot, glob: &str, label: &str, report: &Report) -> Result<()> {
             "{suite} ran, but kunit-tests/suites does not list it"
         );
     }
-    vm.finish().context("after the suites")
+    vm.finish().context("after the suites")?;
+    Ok(verdicts)
+}
+
+fn report_each(boot: Boot, glob: &str, label: &str, report: &Report) -> Result<()> {
+    for (case, result) in run(boot, glob, label)? {
+        report.add(&format!("{label} [{}]/{case}", boot.imp), result);
+    }
+    Ok(())
 }
 
 /// The suites that run as the debug kernel loads the drivers.
@@ -101,12 +113,7 @@ pub fn modules(report: &Report) -> Result<()> {
     for imp in Impl::under_test()? {
         // The kernel crate's suites are named `rust_*`, and are the same with every IMPL.
         let glob = if imp == Impl::Rust { "*" } else { "[!r]*" };
-        let boot = Boot {
-            imp,
-            kmemleak: false,
-            ..Boot::debug()
-        };
-        run(boot, glob, "kunit", report)?;
+        report_each(Boot::debug().with(imp), glob, "kunit", report)?;
     }
     Ok(())
 }
@@ -120,5 +127,5 @@ pub fn built_in(glob: &str, report: &Report) -> Result<()> {
         modules: &[],
         ..Boot::release()
     };
-    run(boot, glob, "built-in", report)
+    report_each(boot, glob, "built-in", report)
 }

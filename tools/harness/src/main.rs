@@ -7,7 +7,9 @@ mod debian;
 mod host;
 mod kernel;
 mod kunit;
+mod matrix;
 mod mlx5;
+mod mutants;
 mod patches;
 mod replay;
 mod story;
@@ -59,6 +61,8 @@ fn dispatch(command: &str) -> Result<ExitCode> {
         "soak" => tests::run(tests::Set::Soak, filter),
         "lint" => tests::run(tests::Set::Quick, "lint/*"),
         "kunit" => tests::tally(|report| kunit::built_in(filter, report)),
+        "mutants" => mutants::run(filter),
+        "matrix" => matrix::run(filter),
         "bench" => bench::run(filter),
         "edit-patches" => patches::edit(),
         "save-patches" => patches::save(),

@@ -15,7 +15,7 @@ use serde_json::Value;
 use std::ffi::OsStr;
 use std::io::{BufRead, BufReader, ErrorKind, Write};
 use std::os::unix::net::UnixStream;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 use std::time::Duration;
 
@@ -31,6 +31,19 @@ const REPORTS: &[&str] = &[
     "detected stall",
     "Call Trace:",
 ];
+
+/// Fails if the kernel has reported a fault in this log of its console.
+pub fn check_console(path: &Path) -> Result<()> {
+    let log = fs::read(path)?;
+    let log = String::from_utf8_lossy(&log);
+    match log
+        .lines()
+        .find(|line| REPORTS.iter().any(|report| line.contains(report)))
+    {
+        Some(line) => bail!("the kernel reports '{line}'; see {}", path.display()),
+        None => Ok(()),
+    }
+}
 
 /// kmemleak reports an object once it is five seconds old and two scans have found it unchanged.
 const FIND_LEAKS: &str = "cd /sys/kernel/debug
@@ -91,25 +104,11 @@ impl Vm {
         self.dir.join("share")
     }
 
-    /// Fails if the kernel has reported a fault.
-    fn check_console(&self) -> Result<()> {
-        let path = self.dir.join("console.log");
-        let log = fs::read(&path)?;
-        let log = String::from_utf8_lossy(&log);
-        match log
-            .lines()
-            .find(|line| REPORTS.iter().any(|report| line.contains(report)))
-        {
-            Some(line) => bail!("the kernel reports '{line}'; see {}", path.display()),
-            None => Ok(()),
-        }
-    }
-
     /// Waits for the exit status of a command. There is none once the guest is off.
     fn answer(&mut self) -> Result<Option<u8>> {
         let mut line = String::new();
         let read = self.control.read_line(&mut line);
-        self.check_console()?;
+        check_console(&self.dir.join("console.log"))?;
         if read
             .as_ref()
             .is_err_and(|error| error.kind() == ErrorKind::WouldBlock)

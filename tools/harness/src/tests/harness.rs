@@ -4,9 +4,9 @@
 
 use super::Test;
 use crate::host::{cmd, Run};
-use crate::patches;
 use crate::tree::{Source, SCOPE};
 use crate::vm::Boot;
+use crate::{mutants, patches};
 use anyhow::{ensure, Result};
 use fs_err as fs;
 use std::time::Duration;
@@ -18,6 +18,7 @@ pub const TESTS: &[Test] = &[
     Test::Host("harness/hung-guest-is-ended", hung_guest_is_ended),
     Test::Host("harness/command-stays-text", command_stays_text),
     Test::Host("harness/patch-names-itself", patch_names_itself),
+    Test::Host("harness/mutants-apply", mutants::all_apply),
 ];
 
 fn bare() -> Boot<'static> {

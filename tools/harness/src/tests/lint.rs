@@ -4,12 +4,11 @@
 
 use super::Test;
 use crate::host::{self, build, cmd, once, repo, step, Run};
-use crate::kernel::{self, Flavor, Impl, Kbuild};
+use crate::kernel::{self, without_warnings, Flavor, Impl, Kbuild};
 use crate::tree::{self, Source};
 use crate::{patches, vm};
 use anyhow::{ensure, Result};
 use fs_err as fs;
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 pub const TESTS: &[Test] = &[
@@ -36,17 +35,6 @@ fn ours(suffixes: &[&str]) -> Result<Vec<PathBuf>> {
     Ok(paths.filter(|path| has_suffix(path, suffixes)).collect())
 }
 
-/// Runs the kernel's `make`. A warning fails if it names one of `files`.
-fn without_warnings(make: &mut std::process::Command, files: &[PathBuf]) -> Result<()> {
-    let output = make.output()?;
-    let log = String::from_utf8_lossy(&output.stderr) + String::from_utf8_lossy(&output.stdout);
-    let named = files
-        .iter()
-        .any(|file| log.contains(&*file.to_string_lossy()));
-    ensure!(output.status.success() && !named, "\n{log}");
-    Ok(())
-}
-
 fn inputs() -> Result<String> {
     kernel::inputs(Flavor::Lint, Impl::Rust)
 }
@@ -55,44 +43,9 @@ fn inputs() -> Result<String> {
 fn compilers() -> Result<()> {
     let done = build("lint/compilers");
     once(&done, inputs, || {
-        let mut files = ours(&["c", "h", "rs"])?;
-        let series: String = patches::series(patches::GROUPS)?
-            .into_iter()
-            .map(|p| p.1)
-            .collect();
-        let patched = series
-            .lines()
-            .filter_map(|line| line.strip_prefix("+++ b/"));
-        files.extend(
-            patched
-                .map(PathBuf::from)
-                .filter(|path| has_suffix(path, &["c", "h"])),
-        );
-
-        // A test that needs a file's static functions is included into that file.
-        let included = series
-            .lines()
-            .filter_map(|line| line.strip_prefix("+#include "));
-        let included: Vec<_> = included.map(|name| name.trim_matches('"')).collect();
-        let is_root = |file: &&PathBuf| {
-            let name = file.to_string_lossy();
-            let c = name.ends_with(".c") && !included.iter().any(|part| file.ends_with(part));
-            c || name.ends_with("_rust.rs") || name.starts_with("samples/")
-        };
-        let roots = files.iter().filter(is_root);
-        let mut objects: BTreeSet<_> = roots.map(|file| file.with_extension("o")).collect();
-        objects.insert("rust/doctests_kernel_generated.o".into());
-
         let kbuild = Kbuild::configure(Flavor::Lint, Impl::Rust)?;
-        // A compiler warns only when it runs.
-        let mut rm = std::process::Command::new("rm");
-        rm.current_dir(&kbuild.obj)
-            .args(["-f", "rust/kernel.o"])
-            .args(&objects)
-            .show()?;
-        files.push("rust_doctest_kernel_rdma".into());
         step("Compiling with Clippy and W=1 (2 to 4 minutes)", || {
-            without_warnings(kbuild.make()?.args(objects), &files)
+            kbuild.compile_cleanly(kernel::our_objects()?)
         })?;
         host::empty(&done)
     })

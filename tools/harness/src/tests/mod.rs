@@ -16,7 +16,7 @@ mod qos;
 mod rdma_core;
 mod runner;
 
-pub use runner::{run, tally, Report, Set};
+pub use runner::{each, run, tally, Report, Set};
 
 use crate::kunit;
 use crate::vm::{Boot, Vm};

@@ -103,13 +103,37 @@ fn jobs<'a>(
     Ok(jobs)
 }
 
-/// Runs the tests of `set` that match one of the globs in `filter`.
-pub fn run(set: Set, filter: &str) -> Result<()> {
+/// Tells whether a name matches one of the globs in `filter`.
+fn matcher(filter: &str) -> Result<impl Fn(&str) -> bool> {
     let globs = filter.split_whitespace().map(Pattern::new);
     let globs = globs.collect::<Result<Vec<_>, _>>()?;
-    let wanted = |name: &str| {
-        name.starts_with("soak-") == (set == Set::Soak) && globs.iter().any(|g| g.matches(name))
-    };
+    Ok(move |name: &str| globs.iter().any(|glob| glob.matches(name)))
+}
+
+/// Runs `check` on each of `rows` whose name matches `filter`, one after the other.
+pub fn each<T>(
+    rows: &'static [(&str, T)],
+    filter: &str,
+    check: impl Fn(&str, &'static T) -> Result<String>,
+) -> Result<()> {
+    let wanted = matcher(filter)?;
+    let rows: Vec<_> = rows.iter().filter(|(name, _)| wanted(name)).collect();
+    ensure!(!rows.is_empty(), "nothing matches '{filter}'");
+    tally(|report| {
+        for (name, row) in rows {
+            match check(name, row) {
+                Ok(outcome) => report.add(&format!("{name}: {outcome}"), Ok(())),
+                Err(error) => report.add(name, Err(error)),
+            }
+        }
+        Ok(())
+    })
+}
+
+/// Runs the tests of `set` that match one of the globs in `filter`.
+pub fn run(set: Set, filter: &str) -> Result<()> {
+    let matches = matcher(filter)?;
+    let wanted = |name: &str| name.starts_with("soak-") == (set == Set::Soak) && matches(name);
     tally(|report| {
         let mut queue = Vec::new();
         for test in TOPICS.iter().copied().flatten() {

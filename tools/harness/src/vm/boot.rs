@@ -140,7 +140,7 @@ impl Boot<'_> {
     fn command_line(&self) -> String {
         // On a busy host, emulated CPUs have all hung early in the boot. So one boots alone.
         let mut line = String::from("console=ttyS0 oops=panic panic=-1 no_timer_check maxcpus=1");
-        if self.flavor == Flavor::Debug && var("CONFIG").is_none() {
+        if self.flavor.is_debug() && var("CONFIG").is_none() {
             // Under the sanitizers, running ACPI's bytecode is most of the boot. Its static
             // tables are enough, if Linux is told to look for the PCI bus itself.
             line += " initcall_blacklist=acpi_init pci=lastbus=1";
@@ -149,7 +149,7 @@ impl Boot<'_> {
             // SLUB's sheaves keep pointers to what they gave out last, which hides a fresh
             // leak. A cache with red zones has no sheaves.
             line += " slab_debug=Z,kmalloc-*";
-        } else if self.flavor == Flavor::Debug {
+        } else if self.flavor.is_debug() {
             line += " kmemleak=off";
         }
         match self.kunit {

@@ -1,0 +1,183 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! `make matrix`: other options, compilers and architectures.
+
+use crate::host::{self, build, cmd, once, step, Run};
+use crate::kernel::{self, Compiler, Flavor, Impl, Kbuild, Variant, SWITCHES};
+use crate::kunit::{self, Verdicts};
+use crate::vm::{self, Boot};
+use crate::{debian, tests};
+use anyhow::{ensure, Context, Result};
+use fs_err as fs;
+use std::process::Command;
+
+/// Most rows use GCC, so that it needs no kernel of its own. `make test` is Clang's.
+const GCC: Variant = Variant {
+    dir: "gcc",
+    compiler: Compiler::Gcc,
+    rust: None,
+    debian: false,
+    on: &[],
+    off: &[],
+};
+
+const MODULAR: &[&str] = &[
+    "CONFIG_INFINIBAND=m",
+    "CONFIG_INFINIBAND_USER_ACCESS=m",
+    "CONFIG_INFINIBAND_RDMAVT=m",
+    "CONFIG_INFINIBAND_HFI1=m",
+    "CONFIG_MLX5_INFINIBAND=m",
+];
+
+/// A kernel, and how far it is taken.
+struct Row(Variant, fn(Flavor) -> Result<String>);
+
+#[rustfmt::skip]
+const ROWS: &[(&str, Row)] = &[
+    ("built-in", Row(GCC, boot)),
+    ("mlx5-in-c", Row(Variant { off: &[SWITCHES[0]], ..GCC }, boot)),
+    ("hfi1-in-c", Row(Variant { off: &[SWITCHES[1]], ..GCC }, boot)),
+    ("modules", Row(Variant { on: MODULAR, ..GCC }, boot)),
+    ("rustc-oldest", Row(Variant { on: MODULAR, rust: Some("trixie"), ..GCC }, boot)),
+    ("rustc-newest", Row(Variant { on: MODULAR, rust: Some("trixie-backports"), ..GCC }, boot)),
+    ("no-rust", Row(Variant { on: MODULAR, off: &["CONFIG_RUST", SWITCHES[0], SWITCHES[1]], ..GCC }, boot)),
+    ("no-kunit", Row(NO_KUNIT, has_no_tests)),
+    ("debian", Row(Variant { dir: "debian", debian: true, ..GCC }, compile)),
+    ("preempt-rt", Row(PREEMPT_RT, boot)),
+    ("arm64-64k", Row(ARM64, boot_arm64)),
+];
+
+const NO_KUNIT: Variant = Variant {
+    dir: "no-kunit",
+    on: MODULAR,
+    off: &[
+        "CONFIG_KUNIT",
+        "CONFIG_RUST_KERNEL_DOCTESTS",
+        "CONFIG_INFINIBAND_HFI1_RAM_PORT",
+        "CONFIG_INFINIBAND_HFI1_RUST_KUNIT_TEST",
+        "CONFIG_MLX5_INFINIBAND_REP_KUNIT_TEST",
+        "CONFIG_MLX5_INFINIBAND_RUST_KUNIT_TEST",
+    ],
+    ..GCC
+};
+
+const PREEMPT_RT: Variant = Variant {
+    dir: "preempt-rt",
+    compiler: Compiler::Clang,
+    on: &[
+        "CONFIG_PREEMPT_RT=y",
+        "CONFIG_DEBUG_ATOMIC_SLEEP=y",
+        // It needs EXPERT, under which `allnoconfig` would turn the rest off.
+        "CONFIG_EXPERT=y",
+        "CONFIG_BUG=y",
+        "CONFIG_KALLSYMS=y",
+        "CONFIG_MULTIUSER=y",
+        "CONFIG_POSIX_TIMERS=y",
+        "CONFIG_PRINTK=y",
+        "CONFIG_PROC_FS=y",
+        "CONFIG_SHMEM=y",
+        "CONFIG_SYSFS=y",
+        "CONFIG_TTY=y",
+    ],
+    ..GCC
+};
+
+const ARM64: Variant = Variant {
+    dir: "arm64",
+    compiler: Compiler::ClangForArm64,
+    on: &[
+        "CONFIG_ARM64_64K_PAGES=y",
+        "CONFIG_SERIAL_AMBA_PL011=y",
+        "CONFIG_SERIAL_AMBA_PL011_CONSOLE=y",
+    ],
+    // hfi1 is for x86-64 alone.
+    off: &["CONFIG_INFINIBAND_HFI1", "CONFIG_INFINIBAND_RDMAVT"],
+    ..GCC
+};
+
+const DRIVERS: [&str; 2] = [
+    "drivers/infiniband/hw/mlx5/mlx5_ib.o",
+    "drivers/infiniband/hw/hfi1/hfi1.o",
+];
+
+fn all_pass(verdicts: Verdicts) -> Result<String> {
+    let count = verdicts.len();
+    for (case, result) in verdicts {
+        result.context(case)?;
+    }
+    Ok(format!("no warning; {count} KUnit cases pass"))
+}
+
+fn boot(flavor: Flavor) -> Result<String> {
+    let boot = Boot {
+        flavor,
+        ..Boot::release()
+    };
+    all_pass(kunit::run(boot, "*", "matrix")?)
+}
+
+/// Makes `targets`, for a row that has no image.
+fn make(flavor: Flavor, targets: &[&str]) -> Result<Kbuild> {
+    let kbuild = Kbuild::configure(flavor, Impl::Rust)?;
+    let what = format!("Building {} (up to 10 minutes)", targets.join(" "));
+    once(
+        &kbuild.obj.join("clean"),
+        || kernel::inputs(flavor, Impl::Rust),
+        || {
+            step(&what, || kbuild.compile_cleanly(targets))?;
+            Ok(fs::write(kbuild.obj.join("clean"), "")?)
+        },
+    )?;
+    Ok(kbuild)
+}
+
+fn compile(flavor: Flavor) -> Result<String> {
+    make(flavor, &DRIVERS)?;
+    Ok("no warning".into())
+}
+
+/// Nothing of a test is left in the drivers or the kernel crate, and the drivers export nothing.
+fn has_no_tests(flavor: Flavor) -> Result<String> {
+    let kbuild = make(flavor, &DRIVERS)?;
+    let of_tests = ["kunit", "::tests::", "ram_port", "::ifc::extra"];
+    for object in [DRIVERS[0], DRIVERS[1], "rust/kernel.o"] {
+        let symbols = cmd!("nm", "--demangle", kbuild.obj.join(object)).read()?;
+        let mut left: Vec<_> = symbols.lines().collect();
+        left.retain(|line| {
+            line.contains("__export_symbol_") || of_tests.iter().any(|word| line.contains(word))
+        });
+        ensure!(left.is_empty(), "{object} has\n{}", left.join("\n"));
+    }
+    Ok("no warning; no symbol of a test".into())
+}
+
+/// There is no guest for arm64. The kernel runs each suite as it boots, and then powers off.
+fn boot_arm64(flavor: Flavor) -> Result<String> {
+    let (kbuild, logs) = (make(flavor, &["Image"])?, build("vm/matrix-arm64"));
+    host::empty(&logs)?;
+    let mut verdicts = Vec::new();
+    for suite in kunit::expected(flavor, Impl::Rust, "*")? {
+        let log = logs.join(&suite);
+        let options = format!("panic=-1 kunit_shutdown=poweroff kunit.filter_glob={suite}");
+        let mut qemu = Command::new("timeout");
+        qemu.args(["--foreground", "300"])
+            .args(debian::qemu_arm64()?);
+        qemu.args(["-M", "virt", "-cpu", "cortex-a57", "-m", "1G", "-no-reboot"]);
+        qemu.args(["-nodefaults", "-display", "none", "-serial", "stdio"]);
+        qemu.args(["-append", &options, "-kernel"]);
+        fs::write(
+            &log,
+            qemu.arg(kbuild.obj.join("arch/arm64/boot/Image")).read()?,
+        )?;
+        vm::check_console(&log)?;
+        verdicts.extend(kunit::judge(&suite, &log)?);
+    }
+    all_pass(verdicts)
+}
+
+pub fn run(filter: &str) -> Result<()> {
+    tests::each(ROWS, filter, |name, Row(variant, check)| {
+        host::say(format!("Row {name}"));
+        check(Flavor::Variant(variant))
+    })
+}
