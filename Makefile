@@ -11,6 +11,9 @@ make lint                  the linters alone
 make soak [FILTER=glob]    the long tests
 make mutants [FILTER=glob] put the historic bugs back, and see each caught
 make matrix [FILTER=glob]  other options, compilers and architectures
+make series [SIGNOFF=1]    the patches as three series of mails, in build/series
+make check-series          build and lint after each patch [FILTER=glob]
+make apply TREE=dir        put the series on your own kernel tree
 make edit-patches          open patches/ as commits in build/patches
 make save-patches          write those commits back to patches/
 make dist                  a source tarball in build/
@@ -20,10 +23,11 @@ Variables: IMPL=rust|c|stock DEBUG=1 NIC='options' KERNEL_SRC=dir CONFIG=file
 ACCEL=kvm TIMEOUT=seconds. See Documentation/building.rst.
 endef
 
-COMMANDS := run test kunit vm replay bench lint soak mutants matrix edit-patches save-patches
+COMMANDS := run test kunit vm replay bench lint soak mutants matrix \
+	series check-series apply edit-patches save-patches
 
 # What the user typed reaches the harness as typed: make expands none of it.
-TEXT := CMD FILTER IN PCAP NIC KERNEL_SRC CONFIG QEMU GUEST_ROOT BINDGEN RUST_BIN DEBIAN_MIRROR
+TEXT := CMD FILTER IN PCAP TREE NIC KERNEL_SRC CONFIG QEMU GUEST_ROOT BINDGEN RUST_BIN DEBIAN_MIRROR
 $(foreach name,$(TEXT),$(eval override export $(name) := $$(value $(name))))
 MAKEOVERRIDES :=
 

@@ -7,6 +7,7 @@ cd "$(dirname "$0")/.."
 
 packages=(bc bison ca-certificates ccache debian-archive-keyring flex gcc git kmod libc6-dev
 	libelf-dev libssl-dev lz4 make perl python3 rsync shellcheck tshark xz-utils)
+[ "${1:-}" != check-series ] || packages+=(python3-sphinx python3-yaml)
 [ -n "${LLVM:-}" ] || packages+=(clang-19 libclang-19-dev lld-19 llvm-19)
 [ -n "${RUST_BIN:-}" ] || packages+=(cargo-web rust-web-clippy rust-web-src rustc-web rustfmt-web)
 
@@ -15,7 +16,9 @@ export RUST_BIN=${RUST_BIN:-/usr/bin} LLVM=${LLVM:--19}
 export PATH=$RUST_BIN:$PATH:/usr/sbin
 unset MAKEFLAGS MFLAGS MAKELEVEL
 # Under `git rebase -x` or a hook, these would aim our git commands at the user's repository.
-unset "${!GIT_@}"
+for name in "${!GIT_@}"; do
+	[[ $name =~ ^GIT_(AUTHOR|COMMITTER|CONFIG)_ ]] || unset "$name"
+done
 
 install_packages() {
 	local package missing=() root=()

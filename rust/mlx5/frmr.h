@@ -24,6 +24,8 @@ struct mlx5_core_dev *mlx5r_glue_mdev(struct ib_device *device);
 u32 mlx5r_glue_umr_pdn(struct ib_device *device);
 u8 mlx5r_glue_next_mkey_variant(struct ib_device *device);
 void mlx5r_glue_warn_mkey_lost(u32 mkey, int err);
+
+/* In window_glue.c */
 void **mlx5r_glue_cmd_window(struct ib_device *device);
 
 #endif /* _MLX5_IB_RUST_FRMR_H */

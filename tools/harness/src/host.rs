@@ -156,6 +156,12 @@ pub fn empty(dir: &Path) -> Result<()> {
     Ok(fs::create_dir_all(dir)?)
 }
 
+/// Copies a file, and makes the directory for it.
+pub fn copy(from: &Path, to: &Path) -> Result<()> {
+    fs::create_dir_all(to.parent().context("a file needs a directory")?)?;
+    Ok(fs::copy(from, to).map(drop)?)
+}
+
 /// The files at or below `path`, in order. A path that does not exist has none.
 pub fn files(path: &Path) -> Result<Vec<PathBuf>> {
     let below = format!("{}/**/*", glob::Pattern::escape(&path.to_string_lossy()));

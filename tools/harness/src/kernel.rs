@@ -18,7 +18,7 @@ use fs_err as fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-fn bindgen() -> Result<PathBuf> {
+pub fn bindgen() -> Result<PathBuf> {
     if let Some(bindgen) = var("BINDGEN") {
         return Ok(bindgen.into());
     }
@@ -51,55 +51,64 @@ pub struct Kbuild {
 impl Kbuild {
     /// Updates the tree and the flavour's `.config`. Builds nothing.
     pub fn configure(flavor: Flavor, imp: Impl) -> Result<Self> {
-        let lock = lock()?;
-        let this = Self {
-            tree: tree::update(imp.patches())?,
-            obj: build("obj").join(flavor.dir()?),
-            flavor,
-            _lock: lock,
-        };
-        fs::create_dir_all(&this.obj)?;
+        let this = Self::on(&build("linux"), flavor)?;
+        tree::update(imp.patches())?;
         if let Flavor::Mutant(edit) = flavor {
             // The next update of the tree takes it out again.
             fs::write(this.tree.join(edit.file), edit.applied(&this.tree)?)?;
         }
-        if this.tree.join(".config").exists() {
-            // The user's source was built in place, which Kbuild refuses with O=.
-            this.make()?.args(["O=", "mrproper"]).show()?;
-        }
+        this.set_options(&flavor.options(imp)?, &flavor.off(imp))?;
+        Ok(this)
+    }
 
-        let options = flavor.options(imp)?;
+    /// The flavour's directory as it is, for `tree` as it is.
+    pub fn on(tree: &Path, flavor: Flavor) -> Result<Self> {
+        Ok(Self {
+            _lock: lock()?,
+            tree: tree.into(),
+            obj: build("obj").join(flavor.dir()?),
+            flavor,
+        })
+    }
+
+    /// Writes a `.config` that has the lines of `options`, and none of `off`.
+    pub fn set_options(&self, options: &[String], off: &[&str]) -> Result<()> {
+        fs::create_dir_all(&self.obj)?;
+        if self.tree.join(".config").exists() {
+            // The user's source was built in place, which Kbuild refuses with O=.
+            self.make()?.args(["O=", "mrproper"]).show()?;
+        }
         let mut wanted = options.join("\n") + "\n";
-        for option in flavor.off(imp) {
+        for option in off {
             wanted += &format!("# {option} is not set\n");
         }
-        let fragment = this.obj.join("wanted.config");
+        let fragment = self.obj.join("wanted.config");
         fs::write(&fragment, wanted)?;
-        if let Some(base) = flavor.base()? {
-            let merge = this.tree.join("scripts/kconfig/merge_config.sh");
+        if let Some(base) = self.flavor.base()? {
+            let merge = self.tree.join("scripts/kconfig/merge_config.sh");
             cmd!(merge, "-m", base, fragment)
-                .current_dir(&this.obj)
+                .current_dir(&self.obj)
                 .read()?;
-            this.make()?.arg("olddefconfig").read()?;
+            self.make()?.arg("olddefconfig").read()?;
         } else {
-            this.make()?
+            self.make()?
                 .env("KCONFIG_ALLCONFIG", fragment)
                 .arg("allnoconfig")
                 .read()?;
         }
 
-        let config = fs::read_to_string(this.obj.join(".config"))?;
-        let mut lost = options;
+        let config = fs::read_to_string(self.obj.join(".config"))?;
+        let mut lost = options.to_vec();
         lost.retain(|option| config.lines().all(|line| line != option));
         if lost.iter().any(|option| option == "CONFIG_RUST=y") {
-            this.make()?.arg("rustavailable").show()?;
+            self.make()?.arg("rustavailable").show()?;
         }
         ensure!(lost.is_empty(), "Kconfig dropped {}", lost.join(", "));
-        for option in flavor.off(imp) {
+        for option in off {
             let kept = config.contains(&format!("\n{option}="));
             ensure!(!kept, "Kconfig kept {option} on");
         }
-        Ok(this)
+        Ok(())
     }
 
     /// The kernel's `make`, for this directory.

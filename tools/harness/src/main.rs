@@ -12,6 +12,7 @@ mod mlx5;
 mod mutants;
 mod patches;
 mod replay;
+mod series;
 mod story;
 mod tests;
 mod tree;
@@ -64,8 +65,11 @@ fn dispatch(command: &str) -> Result<ExitCode> {
         "mutants" => mutants::run(filter),
         "matrix" => matrix::run(filter),
         "bench" => bench::run(filter),
-        "edit-patches" => patches::edit(),
-        "save-patches" => patches::save(),
+        "series" => series::run(),
+        "check-series" => series::check::run(filter),
+        "apply" => series::apply::run(),
+        "edit-patches" => series::edit::edit(),
+        "save-patches" => series::edit::save(),
         _ => bail!("unknown command '{command}'; see `make help`"),
     }?;
     Ok(ExitCode::SUCCESS)

@@ -164,7 +164,7 @@ pub fn run(filter: &str) -> Result<()> {
 /// Whether each mutant still finds its place in the code.
 pub fn all_apply() -> Result<()> {
     let _lock = kernel::lock()?;
-    let tree = tree::update(patches::GROUPS)?;
+    let tree = tree::update(patches::Set::All)?;
     for (_, (edit, _)) in MUTANTS {
         edit.applied(&tree)?;
     }

@@ -2,7 +2,7 @@
 
 //! `build/linux`: a copy of the kernel's source, with the patches and the overlay.
 
-use crate::host::{self, build, cmd, once, repo, step, Run};
+use crate::host::{self, build, cmd, once, step, Run};
 use crate::{debian, patches};
 use anyhow::{ensure, Context, Result};
 use fs_err as fs;
@@ -52,11 +52,7 @@ impl Source {
             return Ok(source);
         }
         let dir = debian::kernel_source()?;
-        let version = version(&dir).with_context(|| format!("{dir:?} is no kernel source"))?;
-        ensure!(
-            dir.join("include/rdma/frmr_pools.h").exists(),
-            "{dir:?} is Linux {version}, which has no FRMR pools; 7.3 is needed"
-        );
+        let version = release(&dir)?;
         let list = [
             "-name",
             ".git",
@@ -74,6 +70,16 @@ impl Source {
             digest,
         }))
     }
+}
+
+/// The version of the kernel in `dir`, if it is one that we can patch.
+pub fn release(dir: &Path) -> Result<String> {
+    let version = version(dir).with_context(|| format!("{dir:?} is no kernel source"))?;
+    ensure!(
+        dir.join("include/rdma/frmr_pools.h").exists(),
+        "{dir:?} is Linux {version}, which has no FRMR pools; 7.3 is needed"
+    );
+    Ok(version)
 }
 
 fn version(source: &Path) -> Result<String> {
@@ -97,45 +103,60 @@ pub fn overlay() -> Result<Vec<(PathBuf, PathBuf)>> {
     Ok(overlay)
 }
 
-/// Brings `build/linux` up to date, with the patches of `groups`. The caller holds the build lock.
-///
-/// The patches are applied elsewhere, so one that fails leaves the tree as it was. Files are
-/// compared by content, so Kbuild rebuilds just what differs, whichever way its time has moved.
-pub fn update(groups: &[&str]) -> Result<PathBuf> {
-    let (source, tree) = (Source::get()?, build("linux"));
-    let stage = build("stage").join(host::digest(groups));
-    let inputs = || Ok((&source.digest, patches::series(groups)?));
-    once(&stage, inputs, || patches::apply(&stage, source, groups))?;
-    cmd!("git", "-C", stage, "clean", "-qfdx").show()?;
-    for (from, to) in overlay()? {
-        let to = stage.join(to);
-        fs::create_dir_all(
-            to.parent()
-                .context("the overlay's files have directories")?,
-        )?;
-        fs::copy(repo(from), to)?;
-    }
+/// Where the repository would keep a new file of the kernel's, if that is in the overlay.
+pub fn home(path: &str) -> Option<PathBuf> {
+    let homes = OVERLAY.iter().filter_map(|(from, to)| {
+        let below = Path::new(path).strip_prefix(to).ok()?.components();
+        Some((
+            to.len(),
+            Path::new(from).components().chain(below).collect(),
+        ))
+    });
+    homes.max().map(|(_, home)| home)
+}
 
+/// Copies the overlay into `dir`.
+pub fn lay(dir: &Path) -> Result<()> {
+    let copy = |(from, to): (PathBuf, PathBuf)| host::copy(&from, &dir.join(to));
+    overlay()?.into_iter().try_for_each(copy)
+}
+
+/// Brings `build/linux` up to date, with the patches of `set`. The caller holds the build lock.
+///
+/// The patches are applied elsewhere, so one that fails leaves the tree as it was.
+pub fn update(set: patches::Set) -> Result<PathBuf> {
+    let (source, tree) = (Source::get()?, build("linux"));
+    let stage = build("stage").join(host::digest(set));
+    let inputs = || Ok((&source.digest, patches::series(set)?));
+    once(&stage, inputs, || patches::apply(&stage, source, set))?;
+    patches::git(&stage).args(["clean", "-qfdx"]).show()?;
+    lay(&stage)?;
+    mirror(&stage, &tree)?;
+    Ok(tree)
+}
+
+/// Makes `tree` the kernel's source, with [`SCOPE`] as `stage` has it.
+///
+/// Files are compared by content, so Kbuild rebuilds just what differs, whichever way its time has
+/// moved.
+pub fn mirror(stage: &Path, tree: &Path) -> Result<()> {
+    let source = Source::get()?;
     let sync = ["-rlcE", "--delete", "--chmod=u+w", "--exclude=.git"];
     once(
-        &tree,
+        tree,
         || Ok(&source.digest),
         || {
-            let what = format!(
-                "Copying Linux {} to build/linux (half a minute)",
-                source.version
-            );
+            let what = format!("Copying Linux {} (half a minute)", source.version);
             step(&what, || {
                 cmd!("rsync")
                     .args(sync)
                     .arg(source.dir.join(""))
-                    .arg(&tree)
+                    .arg(tree)
                     .show()
             })
         },
     )?;
     let mut rsync = std::process::Command::new("rsync");
     rsync.current_dir(stage).args(sync).arg("-R");
-    rsync.args(SCOPE).arg(&tree).show()?;
-    Ok(tree)
+    rsync.args(SCOPE).arg(tree).show()
 }

@@ -40,10 +40,10 @@ impl Impl {
         Ok(Self::chosen()?.map_or(vec![Self::Rust, Self::C], |imp| vec![imp]))
     }
 
-    pub(super) fn patches(self) -> &'static [&'static str] {
+    pub(super) fn patches(self) -> patches::Set {
         match self {
-            Self::Rust | Self::C => patches::GROUPS,
-            Self::Stock => &["base/"],
+            Self::Rust | Self::C => patches::Set::All,
+            Self::Stock => patches::Set::Stock,
         }
     }
 }

@@ -13,7 +13,7 @@ use std::process::Command;
 
 /// What follows `start` in each line of the patches that has it.
 fn in_patches(start: &str) -> Result<Vec<String>> {
-    let series = patches::series(patches::GROUPS)?;
+    let series = patches::series(patches::Set::All)?;
     let lines = series.iter().flat_map(|(_, text)| text.lines());
     let rests = lines.filter_map(|line| line.strip_prefix(start));
     Ok(rests.map(String::from).collect())

@@ -108,9 +108,9 @@ fn patch_names_itself() -> Result<()> {
         .read()?;
     fs::write(other.dir.join("rust/kernel/lib.rs"), "// Another kernel.\n")?;
 
-    let result = patches::apply(&scratch.path().join("stage"), &other, patches::GROUPS);
+    let result = patches::apply(&scratch.path().join("stage"), &other, patches::Set::All);
     fails_with(
         result,
-        &["patches/base/rust-rdma-", "does not apply to Linux 7.3.999"],
+        &["patches/mlx5/rust-rdma-", "does not apply to Linux 7.3.999"],
     )
 }

@@ -6,8 +6,8 @@ use super::Test;
 use crate::host::{self, build, cmd, once, repo, step, Run};
 use crate::kernel::{self, without_warnings, Flavor, Impl, Kbuild};
 use crate::tree::{self, Source};
-use crate::{patches, vm};
-use anyhow::{ensure, Result};
+use crate::{patches, series, vm};
+use anyhow::{ensure, Context, Result};
 use fs_err as fs;
 use std::path::{Path, PathBuf};
 
@@ -58,7 +58,7 @@ fn rustdoc() -> Result<()> {
         let files = host::files(&repo("rust/kernel"))?;
         let texts = files.iter().map(fs::read).collect::<Result<Vec<_>, _>>()?;
         let tools = (&Source::get()?.digest, cmd!("rustdoc", "-V").read()?);
-        Ok((tools, patches::series(&["base/"])?, texts))
+        Ok((tools, patches::series(patches::Set::Stock)?, texts))
     };
     once(&done, inputs, || {
         let kbuild = Kbuild::configure(Flavor::Lint, Impl::Rust)?;
@@ -89,7 +89,7 @@ fn host_clippy() -> Result<()> {
 /// Runs a tool in the patched tree, where modules and headers are in their places.
 fn in_tree(tool: &str, args: &[&str], files: Vec<PathBuf>) -> Result<()> {
     let _lock = kernel::lock()?;
-    let tree = tree::update(patches::GROUPS)?;
+    let tree = tree::update(patches::Set::All)?;
     let tool = if tool.contains('/') {
         tree.join(tool)
     } else {
@@ -115,25 +115,10 @@ fn checkpatch() -> Result<()> {
         &["--strict", "--quiet", "--show-types", "--file"],
         ours(&["c", "h", "rs"])?,
     )?;
-    // Only a person can sign off, and a Fixes: tag needs the kernel's history.
-    let args = [
-        "--strict",
-        "--quiet",
-        "--show-types",
-        "--no-signoff",
-        "--no-fixes-tag",
-        // Every directory that we add to is in MAINTAINERS already.
-        "--ignore=FILE_PATH_CHANGES",
-    ];
-    let series = patches::series(patches::GROUPS)?;
-    in_tree(
-        tool,
-        &args,
-        series
-            .iter()
-            .map(|(name, _)| repo("patches").join(name))
-            .collect(),
-    )
+    for patch in patches::whole(patches::stored()?)? {
+        series::tools::checkpatch(&Source::get()?.dir, &patch).context(patch.name)?;
+    }
+    Ok(())
 }
 
 fn kernel_doc() -> Result<()> {

@@ -111,10 +111,10 @@ fn matcher(filter: &str) -> Result<impl Fn(&str) -> bool> {
 }
 
 /// Runs `check` on each of `rows` whose name matches `filter`, one after the other.
-pub fn each<T>(
-    rows: &'static [(&str, T)],
+pub fn each<'a, T>(
+    rows: &'a [(&str, T)],
     filter: &str,
-    check: impl Fn(&str, &'static T) -> Result<String>,
+    check: impl Fn(&str, &'a T) -> Result<String>,
 ) -> Result<()> {
     let wanted = matcher(filter)?;
     let rows: Vec<_> = rows.iter().filter(|(name, _)| wanted(name)).collect();
