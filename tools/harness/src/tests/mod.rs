@@ -15,6 +15,7 @@ mod lint;
 mod qos;
 mod rdma_core;
 mod runner;
+mod series;
 
 pub use runner::{each, run, tally, Report, Set};
 
@@ -55,4 +56,5 @@ const TOPICS: &[&[Test]] = &[
     rdma_core::TESTS,
     cargo::TESTS,
     lint::TESTS,
+    series::TESTS,
 ];
