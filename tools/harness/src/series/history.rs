@@ -4,7 +4,7 @@
 
 use crate::host::{cmd, var, Run};
 use crate::patches::{self, feed, Patch};
-use anyhow::{bail, Context, Result};
+use anyhow::{bail, Context, Error, Result};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -59,6 +59,17 @@ impl Author {
     }
 }
 
+/// `git am` says how to go on, in a repository that the user never sees.
+fn without_advice(error: Error) -> Error {
+    let text = error.to_string();
+    let lines = text.lines().filter_map(|line| line.strip_prefix("error: "));
+    let reasons: Vec<_> = lines.collect();
+    match reasons.is_empty() {
+        true => error,
+        false => Error::msg(reasons.join("; ")),
+    }
+}
+
 pub struct Commit {
     pub id: String,
     pub patch: Patch,
@@ -98,9 +109,10 @@ impl History {
                 this.mark(&format!("{}/", patch.group()))?;
             }
             let mut am = this.git();
-            am.args(["-c", "advice.mergeConflict=false", "am", "-q"]);
+            am.args(["am", "-q"]);
             am.args(author.signs_off.then_some("--signoff"));
             feed(&mut am, &patch.text())
+                .map_err(without_advice)
                 .with_context(|| patches::misfit(&patch.name, &this.version))?;
             let id = this.git().args(["rev-parse", "HEAD"]).read()?.trim().into();
             this.commits.push(Commit { id, patch });
