@@ -42,7 +42,7 @@ const OPCODES: [u8; 12] = [
     0x0c, 0x0d, 0x10, 0x11, 0x12, 0x13, 0x64, CNP, 0x81, 0xe5, 0xe6, 0xe7,
 ];
 
-fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
+pub fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
     choices[rng.usize(..choices.len())]
 }
 

@@ -4,18 +4,16 @@
 
 use super::{qos, Test};
 use crate::replay::cca::{self, Flow, Outcome, Setting, Step, SLS};
-use crate::replay::Qp;
+use crate::replay::{self, Qp};
 use crate::vm::{Boot, Vm};
 use anyhow::{ensure, Context, Result};
 
 pub const TESTS: &[Test] = &[Test::Guest {
     name: "hfi1-congestion",
     boot: || Boot {
-        nic: None,
-        modules: &["hfi1"],
         cpus: 3,
         kmemleak: false,
-        ..Boot::debug()
+        ..replay::alone(Boot::debug())
     },
     cases: &[
         ("gap", gap),

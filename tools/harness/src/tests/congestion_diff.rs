@@ -5,7 +5,7 @@
 use super::{qos::seeded_setups, Test};
 use crate::kernel::Impl;
 use crate::replay::cca::{self, Flow, Outcome, Setting, Step, SLS, TABLE_LEN};
-use crate::replay::{qos, Qp};
+use crate::replay::{self, qos, seeded::pick, Qp};
 use crate::vm::Boot;
 use anyhow::{ensure, Result};
 use fastrand::Rng;
@@ -16,10 +16,6 @@ pub const TESTS: &[Test] = &[
 ];
 
 const STEPS: usize = 4000;
-
-fn pick<T: Copy>(rng: &mut Rng, from: &[T]) -> T {
-    from[rng.usize(..from.len())]
-}
 
 /// Mostly small, and sometimes at an extreme.
 fn byte(rng: &mut Rng) -> u8 {
@@ -106,10 +102,8 @@ fn agree(c: &Outcome, rust: &Outcome) -> bool {
 fn equals_c(seeds: std::ops::Range<u64>) -> Result<()> {
     let boot = |imp| Boot {
         imp,
-        nic: None,
-        modules: &["hfi1"],
         kmemleak: false,
-        ..Boot::debug()
+        ..replay::alone(Boot::debug())
     };
     let name = format!("hfi1-congestion-from-{}", seeds.start);
     let mut c = boot(Impl::C).start(&name)?;

@@ -4,6 +4,7 @@
 
 use super::Test;
 use crate::host;
+use crate::mlx5::{pin, MODULES};
 use crate::vm::{Boot, Vm};
 use anyhow::{ensure, Context, Result};
 use connectx::ifc;
@@ -12,7 +13,7 @@ use fs_err as fs;
 pub const TESTS: &[Test] = &[Test::Guest {
     name: "rdma-core",
     boot: || Boot {
-        modules: &["ib_uverbs", "mlx5_ib"],
+        modules: MODULES,
         kmemleak: false,
         ..Boot::debug()
     },
@@ -77,9 +78,7 @@ fn suite(vm: &mut Vm) -> Result<()> {
 fn pingpong(vm: &mut Vm) -> Result<()> {
     // Pages that happen to be contiguous make fewer and larger blocks.
     for blocks in [1, 2, 4, 8, 16] {
-        vm.sh(&format!(
-            "rdma resource set frmr_pools dev mlx5_0 pinned 0:{blocks:x}:0:0 2"
-        ))?;
+        vm.sh(&pin(&format!("0:{blocks:x}:0:0"), 2))?;
     }
     let before = vm.nic_log()?.len();
     // On one CPU, each side must sleep on its completion events for the other to run.

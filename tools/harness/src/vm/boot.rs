@@ -4,7 +4,7 @@
 
 use super::{programs, Process, Vm};
 use crate::debian;
-use crate::host::{self, build, cmd, var};
+use crate::host::{self, build, cmd, var, Run};
 use crate::kernel::{self, Flavor, Impl};
 use anyhow::{bail, ensure, Context, Result};
 use fs_err as fs;
@@ -120,7 +120,7 @@ fn start_model(options: &str, socket: &Path, dir: &Path) -> Result<Process> {
         "NIC='{options}': {}",
         fs::read_to_string(errors)?.trim_end()
     );
-    cmd!("ln", "-sfr", log, build("nic.jsonl")).status()?;
+    cmd!("ln", "-sfr", log, build("nic.jsonl")).read()?;
     Ok(model)
 }
 

@@ -5,6 +5,7 @@
 use super::{boot, set_cap, set_st_index};
 use crate::kernel::Impl;
 use crate::mlx5::{client, SET_POOLS};
+use crate::replay::seeded::pick;
 use crate::vm::Boot;
 use anyhow::{ensure, Result};
 use fastrand::Rng;
@@ -22,10 +23,6 @@ const CAPS: [&str; 9] = [
     "relaxed_ordering_read_umr",
 ];
 const CAP_SETS: usize = 48;
-
-fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
-    choices[rng.usize(..choices.len())]
-}
 
 /// Any rights, with the local write that remote writes and atomics need.
 fn access(rng: &mut Rng) -> u32 {
