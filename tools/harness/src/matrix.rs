@@ -41,25 +41,10 @@ const ROWS: &[(&str, Row)] = &[
     ("rustc-oldest", Row(Variant { on: MODULAR, rust: Some("trixie"), ..GCC }, boot)),
     ("rustc-newest", Row(Variant { on: MODULAR, rust: Some("trixie-backports"), ..GCC }, boot)),
     ("no-rust", Row(Variant { on: MODULAR, off: &["CONFIG_RUST", SWITCHES[0], SWITCHES[1]], ..GCC }, boot)),
-    ("no-kunit", Row(NO_KUNIT, has_no_tests)),
-    ("debian", Row(Variant { dir: "debian", debian: true, ..GCC }, compile)),
+    ("debian-no-kunit", Row(Variant { dir: "debian", debian: true, off: &["CONFIG_KUNIT"], ..GCC }, has_no_tests)),
     ("preempt-rt", Row(PREEMPT_RT, boot)),
     ("arm64-64k", Row(ARM64, boot_arm64)),
 ];
-
-const NO_KUNIT: Variant = Variant {
-    dir: "no-kunit",
-    on: MODULAR,
-    off: &[
-        "CONFIG_KUNIT",
-        "CONFIG_RUST_KERNEL_DOCTESTS",
-        "CONFIG_INFINIBAND_HFI1_RAM_PORT",
-        "CONFIG_INFINIBAND_HFI1_RUST_KUNIT_TEST",
-        "CONFIG_MLX5_INFINIBAND_REP_KUNIT_TEST",
-        "CONFIG_MLX5_INFINIBAND_RUST_KUNIT_TEST",
-    ],
-    ..GCC
-};
 
 const PREEMPT_RT: Variant = Variant {
     dir: "preempt-rt",
@@ -129,11 +114,6 @@ fn make(flavor: Flavor, targets: &[&str]) -> Result<Kbuild> {
         },
     )?;
     Ok(kbuild)
-}
-
-fn compile(flavor: Flavor) -> Result<String> {
-    make(flavor, &DRIVERS)?;
-    Ok("no warning".into())
 }
 
 /// Nothing of a test is left in the drivers or the kernel crate, and the drivers export nothing.

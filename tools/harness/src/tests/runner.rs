@@ -17,9 +17,9 @@ pub enum Set {
     Soak,
 }
 
-/// The results so far, as a name and whether it passed.
+/// The results so far, each with its name.
 #[derive(Default)]
-pub struct Report(Mutex<Vec<(String, bool)>>);
+pub struct Report(Mutex<Vec<(String, Result<()>)>>);
 
 impl Report {
     pub fn add(&self, name: &str, result: Result<()>) {
@@ -28,7 +28,7 @@ impl Report {
             Err(error) => println!("FAILED  {name}: {error:#}"),
         }
         let mut results = self.0.lock().expect("nothing panics under this lock");
-        results.push((name.into(), result.is_ok()));
+        results.push((name.into(), result));
     }
 }
 
@@ -37,17 +37,17 @@ pub fn tally(tests: impl FnOnce(&Report) -> Result<()>) -> Result<()> {
     let report = Report::default();
     let result = tests(&report);
     let results = report.0.into_inner()?;
-    let failed: Vec<_> = results.iter().filter(|(_, passed)| !passed).collect();
-    for (name, _) in &failed {
-        println!("failed: {name}");
+    let mut failed = 0;
+    for (name, result) in &results {
+        if let Err(error) = result {
+            let cause = format!("{error:#}");
+            println!("failed: {name}: {}", cause.lines().next().unwrap_or(""));
+            failed += 1;
+        }
     }
     result?;
-    println!(
-        "{} passed, {} failed",
-        results.len() - failed.len(),
-        failed.len()
-    );
-    if !failed.is_empty() {
+    println!("{} passed, {failed} failed", results.len() - failed);
+    if failed > 0 {
         std::process::exit(1);
     }
     Ok(())
