@@ -8,7 +8,7 @@
 mod flavor;
 mod warnings;
 
-pub use flavor::{Compiler, Edit, Flavor, Impl, Variant, SWITCHES};
+pub use flavor::{Base, Compiler, Edit, Flavor, Impl, Variant, SWITCHES};
 pub use warnings::{our_objects, without_warnings};
 
 use crate::host::{self, build, cache, cmd, once, repo, step, var, Run};

@@ -3,7 +3,7 @@
 //! `make matrix`: other options, compilers and architectures.
 
 use crate::host::{self, build, cmd, once, step, Run};
-use crate::kernel::{self, Compiler, Flavor, Impl, Kbuild, Variant, SWITCHES};
+use crate::kernel::{self, Base, Compiler, Flavor, Impl, Kbuild, Variant, SWITCHES};
 use crate::kunit::{self, Verdicts};
 use crate::vm::{self, Boot};
 use crate::{debian, tests};
@@ -11,12 +11,13 @@ use anyhow::{ensure, Context, Result};
 use fs_err as fs;
 use std::process::Command;
 
-/// Most rows use GCC, so that it needs no kernel of its own. `make test` is Clang's.
-const GCC: Variant = Variant {
-    dir: "gcc",
+/// The rows that boot on x86-64 share one kernel, with the compiler and the preemption model that
+/// `make test` does not have.
+const GCC_RT: Variant = Variant {
+    dir: "gcc-rt",
     compiler: Compiler::Gcc,
     rust: None,
-    debian: false,
+    base: Base::Realtime,
     on: &[],
     off: &[],
 };
@@ -34,42 +35,28 @@ struct Row(Variant, fn(Flavor) -> Result<String>);
 
 #[rustfmt::skip]
 const ROWS: &[(&str, Row)] = &[
-    ("built-in", Row(GCC, boot)),
-    ("mlx5-in-c", Row(Variant { off: &[SWITCHES[0]], ..GCC }, boot)),
-    ("hfi1-in-c", Row(Variant { off: &[SWITCHES[1]], ..GCC }, boot)),
-    ("modules", Row(Variant { on: MODULAR, ..GCC }, boot)),
-    ("rustc-oldest", Row(Variant { on: MODULAR, rust: Some("trixie"), ..GCC }, boot)),
-    ("rustc-newest", Row(Variant { on: MODULAR, rust: Some("trixie-backports"), ..GCC }, boot)),
-    ("no-rust", Row(Variant { on: MODULAR, off: &["CONFIG_RUST", SWITCHES[0], SWITCHES[1]], ..GCC }, boot)),
-    ("debian-no-kunit", Row(Variant { dir: "debian", debian: true, off: &["CONFIG_KUNIT"], ..GCC }, has_no_tests)),
-    ("preempt-rt", Row(PREEMPT_RT, boot)),
+    ("built-in", Row(GCC_RT, boot)),
+    ("mlx5-in-c", Row(Variant { off: &[SWITCHES[0]], ..GCC_RT }, boot)),
+    ("hfi1-in-c", Row(Variant { off: &[SWITCHES[1]], ..GCC_RT }, boot)),
+    ("modules", Row(Variant { on: MODULAR, ..GCC_RT }, boot)),
+    ("rustc-oldest", Row(Variant { on: MODULAR, rust: Some("trixie"), ..GCC_RT }, boot)),
+    ("rustc-newest", Row(Variant { on: MODULAR, rust: Some("trixie-backports"), ..GCC_RT }, boot)),
+    ("no-rust", Row(Variant { on: MODULAR, off: &["CONFIG_RUST", SWITCHES[0], SWITCHES[1]], ..GCC_RT }, boot)),
+    ("debian-no-kunit", Row(DEBIAN, has_no_tests)),
     ("arm64-64k", Row(ARM64, boot_arm64)),
 ];
 
-const PREEMPT_RT: Variant = Variant {
-    dir: "preempt-rt",
-    compiler: Compiler::Clang,
-    on: &[
-        "CONFIG_PREEMPT_RT=y",
-        "CONFIG_DEBUG_ATOMIC_SLEEP=y",
-        // It needs EXPERT, under which `allnoconfig` would turn the rest off.
-        "CONFIG_EXPERT=y",
-        "CONFIG_BUG=y",
-        "CONFIG_KALLSYMS=y",
-        "CONFIG_MULTIUSER=y",
-        "CONFIG_POSIX_TIMERS=y",
-        "CONFIG_PRINTK=y",
-        "CONFIG_PROC_FS=y",
-        "CONFIG_SHMEM=y",
-        "CONFIG_SYSFS=y",
-        "CONFIG_TTY=y",
-    ],
-    ..GCC
+const DEBIAN: Variant = Variant {
+    dir: "debian",
+    base: Base::Debian,
+    off: &["CONFIG_KUNIT"],
+    ..GCC_RT
 };
 
 const ARM64: Variant = Variant {
     dir: "arm64",
     compiler: Compiler::ClangForArm64,
+    base: Base::Kunit,
     on: &[
         "CONFIG_ARM64_64K_PAGES=y",
         "CONFIG_SERIAL_AMBA_PL011=y",
@@ -77,7 +64,7 @@ const ARM64: Variant = Variant {
     ],
     // hfi1 is for x86-64 alone.
     off: &["CONFIG_INFINIBAND_HFI1", "CONFIG_INFINIBAND_RDMAVT"],
-    ..GCC
+    ..GCC_RT
 };
 
 const DRIVERS: [&str; 2] = [

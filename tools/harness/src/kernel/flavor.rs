@@ -89,7 +89,7 @@ impl Edit {
     }
 }
 
-/// How a kernel differs from that of the `.kunitconfig`. It is built at `W=1`.
+/// A kernel of `make matrix`. It is built at `W=1`.
 #[derive(Debug)]
 pub struct Variant {
     /// Its object directory. Variants that differ in a few files share one.
@@ -97,15 +97,25 @@ pub struct Variant {
     pub compiler: Compiler,
     /// The Debian suite whose rustc and bindgen take the place of ours.
     pub rust: Option<&'static str>,
-    /// Starts from Debian's configuration and `project.config` instead.
-    pub debian: bool,
+    pub base: Base,
     /// Options to set, or to give another value.
     pub on: &'static [&'static str],
     /// Options to turn off, with all whose names start alike.
     pub off: &'static [&'static str],
 }
 
+/// The options that a variant starts from.
 #[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Base {
+    /// The `.kunitconfig` alone.
+    Kunit,
+    /// The same with the guest's options, and `PREEMPT_RT`.
+    Realtime,
+    /// Debian's configuration, with the drivers' options.
+    Debian,
+}
+
+#[derive(Clone, Copy, Debug)]
 pub enum Compiler {
     Clang,
     Gcc,
@@ -128,7 +138,9 @@ impl Flavor {
     pub(super) fn base(self) -> Result<Option<PathBuf>> {
         match self {
             Self::Release | Self::Debug | Self::Mutant(_) => path_var("CONFIG"),
-            Self::Variant(Variant { debian: true, .. }) => debian::kernel_config().map(Some),
+            Self::Variant(variant) if variant.base == Base::Debian => {
+                debian::kernel_config().map(Some)
+            }
             _ => Ok(None),
         }
     }
@@ -172,9 +184,12 @@ impl Flavor {
                 let suites: String = lines.filter(|line| line.contains("_KUNIT_TEST=")).collect();
                 guest + &project + &fragment("debug")? + &suites
             }
-            Self::Variant(Variant { debian: true, .. }) => project,
-            Self::Variant(variant) if variant.compiler == Compiler::ClangForArm64 => kunit,
-            Self::Kunit | Self::Variant(_) => guest + &kunit,
+            Self::Variant(variant) => match variant.base {
+                Base::Kunit => kunit,
+                Base::Realtime => guest + &kunit + &fragment("realtime")?,
+                Base::Debian => project,
+            },
+            Self::Kunit => guest + &kunit,
             Self::Lint => guest + &kunit + &fragment("lint")?,
         };
         let on = self.variant().map_or(&[][..], |variant| variant.on);
