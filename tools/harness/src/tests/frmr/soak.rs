@@ -65,8 +65,10 @@ pub fn fatal_error() -> Result<()> {
 
 /// A kill ends a pin and undoes it. Unbinding waits for one.
 pub fn killed_and_unbound() -> Result<()> {
-    let mut vm = rust_with("--latency-us 2000 --lanes 1").start("frmr-unbound")?;
-    let busy = format!("until [ $({SLOTS_IN_USE}) -gt 1 ]; do :; done");
+    // Each pin meets a stall. The killed one ends with its first page, of 1,020 handles.
+    let options = "--stall CREATE_MKEY:50:5000 --stall CREATE_MKEY:1100:5000";
+    let mut vm = rust_with(options).start("frmr-unbound")?;
+    let busy = format!("until [ $({SLOTS_IN_USE}) -ge 15 ]; do sleep 0.1; done");
     let before = live_mkeys(&vm)?;
     let killed = format!(
         "{} & {busy}; kill -9 $!; wait $! || echo $?",
@@ -80,7 +82,7 @@ pub fn killed_and_unbound() -> Result<()> {
 
     vm.sh(&format!(
         "cd {DRIVER}; ls -d 0000:* >/tmp/slot; {} & {busy}; cat /tmp/slot >unbind; wait $!",
-        pin("0:8:0:0", 2000)
+        pin("0:8:0:0", 200)
     ))?;
     ensure!(live_mkeys(&vm)?.is_empty(), "unbinding left keys");
     vm.sh(&format!("cat /tmp/slot >{DRIVER}/bind"))?;
