@@ -109,7 +109,9 @@ pub struct Variant {
 pub enum Base {
     /// The `.kunitconfig` alone.
     Kunit,
-    /// The same with the guest's options, and `PREEMPT_RT`.
+    /// The same with the guest's options.
+    Guest,
+    /// And with `PREEMPT_RT`.
     Realtime,
     /// Debian's configuration, with the drivers' options.
     Debian,
@@ -186,6 +188,7 @@ impl Flavor {
             }
             Self::Variant(variant) => match variant.base {
                 Base::Kunit => kunit,
+                Base::Guest => guest + &kunit,
                 Base::Realtime => guest + &kunit + &fragment("realtime")?,
                 Base::Debian => project,
             },

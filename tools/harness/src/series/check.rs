@@ -9,7 +9,7 @@ use super::history::{Author, Commit, History};
 use super::tools;
 use crate::host::{self, build, cmd, repo, var, Run};
 use crate::kernel::SWITCHES;
-use crate::kernel::{self, without_warnings, Compiler, Flavor, Impl, Kbuild, Variant};
+use crate::kernel::{self, without_warnings, Base, Compiler, Flavor, Impl, Kbuild, Variant};
 use crate::tests;
 use crate::tree::{self, Source, SCOPE};
 use anyhow::{ensure, Context, Result};
@@ -24,7 +24,7 @@ const WITHOUT_RUST: Variant = Variant {
     dir: "series-off",
     compiler: Compiler::Clang,
     rust: None,
-    debian: false,
+    base: Base::Guest,
     on: &[
         "CONFIG_INFINIBAND=m",
         "CONFIG_INFINIBAND_USER_ACCESS=m",
