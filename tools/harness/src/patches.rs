@@ -43,7 +43,7 @@ impl Diff {
     }
 
     fn only_names(&self) -> bool {
-        self.text == Self::naming(&self.path)
+        host::entries(&self.text).eq(Self::naming(&self.path).lines())
     }
 
     /// The lines that it adds or removes.

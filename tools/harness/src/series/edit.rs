@@ -101,20 +101,21 @@ pub fn save() -> Result<()> {
         diff.text = lines.filter(|line| !line.starts_with("index ")).collect();
     }
 
-    for (old, _) in tree::overlay()? {
-        fs::remove_file(old)?;
-    }
+    // The old files go last, so that an interruption loses none.
+    let path = |patch: &Patch| Path::new("patches").join(&patch.name);
+    let mut stale: Vec<_> = patches::stored()?.iter().map(path).collect();
+    stale.extend(tree::overlay()?.into_iter().map(|(from, _)| from));
+    stale.retain(|old| !overlay.contains_key(old) && patches.iter().all(|new| path(new) != *old));
+
     for (home, file) in overlay {
         host::copy(&file, &repo(home))?;
     }
-    for old in patches::stored()? {
-        fs::remove_file(repo("patches").join(old.name))?;
-    }
     let mut list = String::from("# SPDX-License-Identifier: GPL-2.0\n");
-    for patch in patches {
-        fs::write(repo("patches").join(&patch.name), patch.text())?;
+    for patch in &patches {
+        fs::write(path(patch), patch.text())?;
         list += &format!("{}\n", patch.name);
     }
     fs::write("patches/series", list)?;
+    stale.into_iter().try_for_each(fs::remove_file)?;
     mark_saved(&dir)
 }

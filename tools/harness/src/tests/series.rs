@@ -8,7 +8,7 @@ use crate::patches::{self, feed, Patch};
 use crate::series::history::{Author, History};
 use crate::series::{self, check};
 use crate::tree::{Source, SCOPE};
-use anyhow::{ensure, Context, Result};
+use anyhow::{bail, ensure, Context, Result};
 use fs_err as fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -105,19 +105,17 @@ impl Checkout {
 
     /// The patched `linux` must have every file as the last patch leaves it.
     fn is_patched(&self) -> Result<()> {
-        let (dir, patches) = (self.path("all"), patches::whole(patches::stored()?)?);
-        History::new(&dir, &Source::get()?.dir, &[], patches, &Author::nobody())?;
+        history(&self.path("all"))?;
         let mut diff = self.command("git");
         diff.args(["--git-dir=all/.git", "--work-tree=linux"]);
         diff.args(["diff", "--exit-code"]).read().map(drop)
     }
 }
 
-/// The mails as a user gets them, on the kernel.
-fn mailed(dir: &Path, scope: &[&str]) -> Result<History> {
-    let mails = series::write(&dir.join("series"), &Author::nobody())?;
-    let kernel = &Source::get()?.dir;
-    History::new(&dir.join("git"), kernel, scope, mails, &Author::nobody())
+/// The kernel's files that the patches change, as each of them leaves those.
+fn history(dir: &Path) -> Result<History> {
+    let patches = patches::whole(patches::stored()?)?;
+    History::new(dir, &Source::get()?.dir, &[], patches, &Author::nobody())
 }
 
 fn same_bytes_twice() -> Result<()> {
@@ -137,7 +135,15 @@ fn same_bytes_twice() -> Result<()> {
 
 fn mails_give_the_files() -> Result<()> {
     let scratch = tempdir()?;
-    check::same_files(&mailed(scratch.path(), SCOPE)?)
+    let (dir, author) = (scratch.path().join("git"), Author::nobody());
+    let mails = series::write(&scratch.path().join("series"), &author)?;
+    check::same_files(&History::new(
+        &dir,
+        &Source::get()?.dir,
+        SCOPE,
+        mails,
+        &author,
+    )?)
 }
 
 fn patches_are_small() -> Result<()> {
@@ -180,19 +186,15 @@ fn sign_off_when_asked() -> Result<()> {
 
 fn parts_can_be_dropped() -> Result<()> {
     let scratch = tempdir()?;
-    let history = mailed(scratch.path(), &[])?;
+    let history = history(scratch.path())?;
     let (git, commits) = (
         |args: &[&str]| history.git().args(args).read(),
         &history.commits,
     );
-    let parts = ["-in-fl", "representor", "accessors-for-the-rest", "-qos-"];
-    let starts = parts.map(|word| {
-        let name = |c: &series::history::Commit| c.patch.name.to_lowercase();
-        let mut all = commits.iter();
-        all.position(|c| c.patch.group() != "fixes" && name(c).contains(word))
-    });
+    let parts = ["several-mkey", "gather-the", "for-the-rest", "qos-receive"];
+    let starts = parts.map(|words| commits.iter().position(|c| c.patch.name.contains(words)));
     let [Some(window), Some(reps), Some(extra), Some(qos)] = starts else {
-        anyhow::bail!("{parts:?} start at {starts:?}");
+        bail!("{parts:?} start at {starts:?}");
     };
     let hfi1 = commits.len() - history.group("hfi1").len();
 
@@ -238,6 +240,11 @@ fn editing_keeps_everything() -> Result<()> {
     checkout.make("edit-patches", &[])?;
     let last = checkout.git("build/patches", &["show"])?;
     ensure!(last.contains("\n+// Edited.\n"), "{last}");
+
+    checkout.git("build/patches", &["reset", "--hard", "HEAD^"])?;
+    checkout.make("save-patches", &[])?;
+    ensure!(before == checkout.files("patches")?, "a patch is left");
+    ensure!(read("rust/hfi1/new.rs").is_err(), "its file is left");
 
     fs::write(checkout.path("rust/hfi1/stray.rs"), "")?;
     let error = checkout.make("series", &[]).err().context("a stray file")?;
