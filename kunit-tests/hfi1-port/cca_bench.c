@@ -53,9 +53,9 @@ static enum hrtimer_restart tick_floor(struct hrtimer *t)
 {
 	struct cca_timer *timer = container_of(t, struct cca_timer, hrtimer);
 
-	guard(spinlock_irqsave)(&timer->ppd->cca_timer_lock);
+	guard(spinlock)(&timer->ppd->cca_timer_lock);
 	write_csr(timer->ppd->dd, SEND_STATIC_RATE_CONTROL, 0);
-	hrtimer_forward_now(t, 1024 * U16_MAX);
+	hrtimer_forward(t, ktime_get(), 1024 * U16_MAX);
 	return HRTIMER_RESTART;
 }
 

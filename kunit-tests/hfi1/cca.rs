@@ -108,7 +108,7 @@ mod suite {
     #[test]
     fn gap_stays_within_the_table() {
         assert_eq!(table(2).gap(3, at_100_gbps(4224)), Gap(2 * 272));
-        assert_eq!(table(u16::MAX).gap(u16::MAX, at_100_gbps(16)), Gap(0xffff));
+        assert_eq!(table(u16::MAX).gap(u32::MAX, at_100_gbps(16)), Gap(0xffff));
     }
 
     #[test]
@@ -130,21 +130,23 @@ mod suite {
 
     #[test]
     fn decay_stops_at_the_minimum() -> Result {
-        let (mut census, table, link) = (calm()?, table(2), at_100_gbps(4224));
-        let step = census.becn(Throttle::zeroed(), &PLAIN, table, link);
+        let (mut census, table) = (calm()?, table(2));
+        let step = census.becn(Throttle::zeroed(), &PLAIN, table);
         assert_eq!(step.timer, Some(Period(10)));
-        let step = census.becn(step.throttle, &PLAIN, table, link);
+        let step = census.becn(step.throttle, &PLAIN, table);
         assert_eq!((step.throttle.index(), step.timer), (2, None));
 
-        let step = census.tick(step.throttle, &PLAIN, table, link);
+        let step = census.tick(step.throttle, &PLAIN);
         assert_eq!(step.throttle.index(), 1);
         assert_eq!(step.timer.map(Period::as_nanos), Some(10_240));
-        let step = census.tick(step.throttle, &PLAIN, table, link);
+        let step = census.tick(step.throttle, &PLAIN);
         assert_eq!(step.throttle.index(), 0);
-        assert_eq!((step.gap, step.timer), (Some(Gap(0)), None));
+        assert_eq!((step.set_gap, census.highest, step.timer), (true, 0, None));
+        let step = census.tick(step.throttle, &PLAIN);
+        assert_eq!((step.set_gap, step.timer), (false, None));
 
         // However soon after the last tick it comes, a BECN starts the timer.
-        let step = census.becn(step.throttle, &PLAIN, table, link);
+        let step = census.becn(step.throttle, &PLAIN, table);
         assert_eq!(step.timer, Some(Period(10)));
         Ok(())
     }
@@ -152,7 +154,7 @@ mod suite {
     /// Also shows that the BECNs which skip the lock are those that change nothing.
     #[test]
     fn census_knows_the_highest_index() -> Result {
-        let (mut census, link) = (calm()?, at_100_gbps(16));
+        let mut census = calm()?;
         let mut throttles = [Throttle::zeroed(); Sl::COUNT];
         let mut random = Random::new(9);
         for (limit, increase) in [(3, 1), (0, 1), (40, 3), (9, 0), (1983, 255)] {
@@ -161,12 +163,12 @@ mod suite {
                 let sl = Sl::from_low_bits(random.byte()).index();
                 let before = throttles[sl];
                 let step = if random.byte() % 4 == 0 {
-                    let step = census.becn(before, &setting, table, link);
-                    let idle = (step.throttle, step.gap, step.timer) == (before, None, None);
+                    let step = census.becn(before, &setting, table);
+                    let idle = (step.throttle, step.set_gap, step.timer) == (before, false, None);
                     assert_eq!(before.is_saturated(table), idle);
                     step
                 } else {
-                    census.tick(before, &setting, table, link)
+                    census.tick(before, &setting)
                 };
                 throttles[sl] = step.throttle;
                 let highest = throttles.iter().map(|throttle| throttle.index()).max();

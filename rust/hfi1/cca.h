@@ -21,7 +21,7 @@ struct hfi1_pportdata;
  *	is CC_TABLE_SHADOW_MAX, rounded up to a power of two.
  */
 struct hfi1_cca_census {
-	u16 highest;
+	u32 highest;
 	u8 sls_at[2048];
 };
 
@@ -44,6 +44,9 @@ struct hfi1_cca_log {
 /**
  * struct hfi1_cca - a port's congestion control agent
  * @state: the subnet manager's table and settings
+ * @max_len: the length of the port's largest packet
+ * @speed: the link's active speed
+ * @width: the link's active width
  * @log: the threshold log
  * @throttle: each SL's index in bits 15:0, and whether its timer is armed
  * @census: a summary of @throttle
@@ -54,32 +57,25 @@ struct hfi1_cca_log {
  */
 struct hfi1_cca {
 	struct cc_state __rcu **state;
+	const u32 *max_len;
+	const u16 *speed;
+	const u16 *width;
 	struct hfi1_cca_log log;
 	u32 throttle[OPA_MAX_SLS];
 	struct hfi1_cca_census census;
 };
 
-/**
- * struct hfi1_cca_step - what C is to do after a BECN or a tick
- * @gap: the value for the gap register, or -1 for no write
- * @timer_ns: the time to the SL's next tick, or -1 to set no timer
- */
-struct hfi1_cca_step {
-	s64 gap;
-	s64 timer_ns;
-};
-
 /* In C. */
 void hfi1_cca_init(struct hfi1_pportdata *ppd);
-u32 hfi1_cca_raise(struct hfi1_cca *cca, u8 sl);
+void hfi1_cca_write_gap(struct hfi1_cca *cca, u64 gap);
+void hfi1_cca_start_timer(struct hfi1_cca *cca, u8 sl, u32 ns);
 enum hrtimer_restart hfi1_cca_timer_fn(struct hrtimer *t);
+unsigned long hfi1_cca_lock(struct hfi1_cca *cca);
+void hfi1_cca_unlock(struct hfi1_cca *cca, unsigned long flags);
 unsigned long hfi1_cca_lock_log(struct hfi1_cca *cca);
 void hfi1_cca_unlock_log(struct hfi1_cca *cca, unsigned long flags);
 
 /* In Rust. The caller holds the RCU read lock and cca_timer_lock. */
-struct hfi1_cca_step hfi1_rust_cca_becn(struct hfi1_cca *cca, u8 sl,
-					u32 max_len, u16 speed, u16 width);
-struct hfi1_cca_step hfi1_rust_cca_tick(struct hfi1_cca *cca, u8 sl,
-					u32 max_len, u16 speed, u16 width);
+s64 hfi1_rust_cca_tick(struct hfi1_cca *cca, u8 sl);
 
 #endif /* _HFI1_RUST_CCA_H */

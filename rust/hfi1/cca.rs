@@ -6,11 +6,12 @@
 //! a timer lowers it again, one step at a time. The highest index of all SLs selects the port's
 //! inter-packet gap.
 
-use kernel::bitfield;
+use kernel::{
+    bitfield,
+    num::casts::u32_as_usize, //
+};
 
 use crate::gap::{
-    Gap,
-    Link,
     Table,
     TABLE_LEN, //
 };
@@ -58,23 +59,22 @@ bitfield! {
         /// A tick is still to come. The timer itself cannot tell: it counts as active for a
         /// moment after its last tick.
         16:16 armed => bool;
-        /// The index into the table.
-        15:0 ccti;
+        /// The index into the table, which has fewer than 2^11 entries.
+        10:0 ccti;
     }
 }
 
 impl Throttle {
     /// Returns the index into the table.
     #[inline]
-    pub(crate) fn index(self) -> u16 {
-        // CAST: The field has 16 bits.
-        self.ccti().get() as u16
+    pub(crate) fn index(self) -> u32 {
+        self.ccti().get()
     }
 
     /// Tells whether a BECN would change nothing, as most do under lasting congestion.
     #[inline]
     pub(crate) fn is_saturated(self, table: Table<'_>) -> bool {
-        self.armed() && self.index() >= table.limit
+        self.armed() && self.index() >= table.limit.into()
     }
 }
 
@@ -84,17 +84,17 @@ impl Throttle {
 pub(crate) struct Step {
     /// The SL's new state.
     pub(crate) throttle: Throttle,
-    /// What to write to the gap register.
-    pub(crate) gap: Option<Gap>,
+    /// Whether the gap register is to be written, for [`Census::highest`].
+    pub(crate) set_gap: bool,
     /// What to set the SL's timer to.
     pub(crate) timer: Option<Period>,
 }
 
-/// Only the first BECN of a spell of congestion starts the timer.
+/// Marks a branch as cold, so that the compiler keeps its work off the usual path.
 #[cold]
-#[inline(always)]
-fn first_period(setting: &Setting) -> Option<Period> {
-    Some(setting.period)
+#[inline]
+pub(crate) fn rarely<T>(value: T) -> T {
+    value
 }
 
 /// How the indices of a port's SLs are spread. It knows the highest without a scan of the SLs.
@@ -103,81 +103,75 @@ fn first_period(setting: &Setting) -> Option<Period> {
 /// [`Census::becn`] or [`Census::tick`], which keep it true.
 #[repr(C)]
 pub(crate) struct Census {
-    pub(crate) highest: u16,
+    pub(crate) highest: u32,
     /// For each index above 0, the number of SLs that are at it.
     pub(crate) sls_at: [u8; CENSUS_LEN],
 }
 
 impl Census {
-    /// Adds `sls` to the count for `ccti`, and returns the sum.
     #[inline]
-    fn count(&mut self, ccti: u16, sls: i8) -> u8 {
+    fn sls_at(&mut self, ccti: u32) -> &mut u8 {
         // PANIC: The remainder is within the array.
-        let count = &mut self.sls_at[usize::from(ccti) % CENSUS_LEN];
+        &mut self.sls_at[u32_as_usize(ccti) % CENSUS_LEN]
+    }
+
+    /// Counts an SL at `to` instead of `from`.
+    #[inline]
+    fn shift(&mut self, from: u32, to: u32) {
         // The count for index 0 starts at 0, not at the number of SLs, so it may wrap.
-        *count = count.wrapping_add_signed(sls);
-        *count
+        *self.sls_at(from) = self.sls_at(from).wrapping_sub(1);
+        *self.sls_at(to) = self.sls_at(to).wrapping_add(1);
     }
 
     /// Reacts to a BECN on an SL that is at `throttle`.
     #[inline]
-    pub(crate) fn becn(
-        &mut self,
-        throttle: Throttle,
-        setting: &Setting,
-        table: Table<'_>,
-        link: Link,
-    ) -> Step {
+    pub(crate) fn becn(&mut self, throttle: Throttle, setting: &Setting, table: Table<'_>) -> Step {
         let mut ccti = throttle.index();
-        let mut gap = None;
         // An index that a shorter table has left above the limit stays there until it decays.
-        if ccti < table.limit {
-            self.count(ccti, -1);
-            // A limit is far below 2^16, so this does not wrap.
-            ccti = ccti.wrapping_add(setting.increase.into()).min(table.limit);
-            self.count(ccti, 1);
-            if ccti > self.highest {
-                self.highest = ccti;
-            }
-            gap = Some(table.gap(self.highest, link));
+        let set_gap = ccti < table.limit.into();
+        if set_gap {
+            ccti = (ccti + u32::from(setting.increase)).min(table.limit.into());
+            self.shift(throttle.index(), ccti);
+            self.highest = self.highest.max(ccti);
         }
         Step {
-            throttle: Throttle::from_raw(0).with_ccti(ccti).with_armed(true),
-            gap,
+            throttle: Throttle::from_raw(ccti).with_armed(true),
+            set_gap,
+            // Only the first BECN of a spell of congestion starts the timer.
             timer: if throttle.armed() {
                 None
             } else {
-                first_period(setting)
+                rarely(Some(setting.period))
             },
         }
     }
 
     /// Reacts to the expiry of the timer of an SL that is at `throttle`.
     #[inline]
-    pub(crate) fn tick(
-        &mut self,
-        throttle: Throttle,
-        setting: &Setting,
-        table: Table<'_>,
-        link: Link,
-    ) -> Step {
-        let minimum = u16::from(setting.minimum);
-        let mut ccti = throttle.index();
-        let mut gap = None;
-        if ccti > minimum {
-            // The last SL to leave the highest index is still the highest one step further down.
-            if self.count(ccti, -1) == 0 && ccti == self.highest {
-                self.highest = ccti - 1;
-            }
-            ccti -= 1;
-            self.count(ccti, 1);
-            gap = Some(table.gap(self.highest, link));
+    pub(crate) fn tick(&mut self, throttle: Throttle, setting: &Setting) -> Step {
+        // Only the last tick of a spell of congestion stops the timer.
+        let stop = |ccti, set_gap| Step {
+            throttle: rarely(Throttle::from_raw(ccti)),
+            set_gap,
+            timer: None,
+        };
+        let (from, minimum) = (throttle.index(), u32::from(setting.minimum));
+        if from <= minimum {
+            return stop(from, false);
         }
-        let armed = ccti > minimum;
+        let ccti = from - 1;
+        self.shift(from, ccti);
+        // The last SL to leave the highest index is still the highest one step further down.
+        if *self.sls_at(self.highest) == 0 {
+            self.highest = ccti;
+        }
+        if ccti == minimum {
+            return stop(ccti, true);
+        }
         Step {
-            throttle: Throttle::from_raw(0).with_ccti(ccti).with_armed(armed),
-            gap,
-            timer: armed.then_some(setting.period),
+            throttle: Throttle::from_raw(ccti).with_armed(true),
+            set_gap: true,
+            timer: Some(setting.period),
         }
     }
 }

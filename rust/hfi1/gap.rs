@@ -6,7 +6,10 @@
 //! the link. That time is worked out afresh at each step, with one multiplication. Nothing is
 //! cached, so nothing can go stale when the link or the MTU changes.
 
-use kernel::bitfield;
+use kernel::{
+    bitfield,
+    num::casts::u32_as_usize, //
+};
 
 /// The number of entries in a congestion control table.
 pub(crate) const TABLE_LEN: usize = 1984;
@@ -99,8 +102,8 @@ pub(crate) struct Table<'a> {
 impl Table<'_> {
     /// Returns the gap for `ccti` on `link`.
     #[inline]
-    pub(crate) fn gap(self, ccti: u16, link: Link) -> Gap {
-        let Some(&entry) = self.entries.get(usize::from(ccti.min(self.limit))) else {
+    pub(crate) fn gap(self, ccti: u32, link: Link) -> Gap {
+        let Some(&entry) = self.entries.get(u32_as_usize(ccti).min(self.limit.into())) else {
             return Gap::MAX;
         };
         let entry = Entry::from_raw(entry);

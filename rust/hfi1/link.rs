@@ -19,6 +19,7 @@ use kernel::rdma::{
 };
 
 use crate::{
+    cca::rarely,
     cnp::Layout,
     packet::{
         Packet,
@@ -141,11 +142,4 @@ impl Link for Lrh16B {
             None => rarely(Source::new(self.dlid())),
         }
     }
-}
-
-/// Marks a branch as cold, so that the compiler keeps its work off the usual path.
-#[cold]
-#[inline]
-fn rarely<T>(value: T) -> T {
-    value
 }
