@@ -177,24 +177,29 @@ pub(crate) fn opcode_name(opcode: u16) -> String {
 /// the header lacks is a bug and panics.
 #[derive(Clone)]
 pub(crate) struct Record {
-    layout: &'static str,
+    layout: &'static Layout,
     pub bytes: Vec<u8>,
 }
 
 impl Record {
-    pub fn zeroed(layout: &'static str) -> Self {
-        let bytes = vec![0; size(layout).unwrap()];
+    pub fn zeroed(layout: &str) -> Self {
+        let layout = Layout::named(layout).unwrap();
+        let bytes = vec![0; layout.bits / 8];
         Self { layout, bytes }
     }
 
     /// `None` if `bytes` are too few.
-    pub fn new(layout: &'static str, bytes: &[u8]) -> Option<Self> {
-        let bytes = bytes.to_vec();
-        (bytes.len() >= size(layout).unwrap()).then_some(Self { layout, bytes })
+    pub fn new(layout: &str, bytes: &[u8]) -> Option<Self> {
+        let (layout, bytes) = (Layout::named(layout).unwrap(), bytes.to_vec());
+        (bytes.len() >= layout.bits / 8).then_some(Self { layout, bytes })
+    }
+
+    fn field(&self, path: &str) -> Field {
+        self.layout.find(path).expect(path)
     }
 
     pub fn get(&self, path: &str) -> u64 {
-        get(self.layout, path, &self.bytes).unwrap()
+        self.field(path).get(&self.bytes).expect(path)
     }
 
     pub fn is(&self, path: &str) -> bool {
@@ -202,9 +207,7 @@ impl Record {
     }
 
     pub fn set(&mut self, path: &str, value: u64) {
-        field(self.layout, path)
-            .unwrap()
-            .set(&mut self.bytes, value);
+        self.field(path).set(&mut self.bytes, value);
     }
 
     pub fn with(mut self, values: &[(&str, u64)]) -> Self {
@@ -223,18 +226,19 @@ impl Record {
 
     /// Everything from `path` on, which is how a flexible array is reached.
     pub fn tail(&self, path: &str) -> &[u8] {
-        &self.bytes[field(self.layout, path).unwrap().offset / 8..]
+        &self.bytes[self.field(path).offset / 8..]
     }
 
     /// A copy of the `layout` at `path`.
-    pub fn part(&self, path: &str, layout: &'static str) -> Self {
-        let bytes = self.tail(path)[..size(layout).unwrap()].to_vec();
+    pub fn part(&self, path: &str, layout: &str) -> Self {
+        let layout = Layout::named(layout).unwrap();
+        let bytes = self.tail(path)[..layout.bits / 8].to_vec();
         Self { layout, bytes }
     }
 
     /// Stores `bytes` at `path`, growing a flexible array to hold them.
     pub fn put(&mut self, path: &str, bytes: &[u8]) {
-        let at = field(self.layout, path).unwrap().offset / 8;
+        let at = self.field(path).offset / 8;
         self.bytes.resize(self.bytes.len().max(at + bytes.len()), 0);
         self.bytes[at..at + bytes.len()].copy_from_slice(bytes);
     }
