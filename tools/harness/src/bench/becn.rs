@@ -2,10 +2,9 @@
 
 //! hfi1's reaction to a BECN. `kunit-tests/hfi1-port/cca_bench.c` is the other end.
 
-use super::Row;
+use super::{counting, Row};
 use crate::kernel::Impl;
 use crate::replay::{port::exchange, Packet};
-use crate::vm::Boot;
 use anyhow::{ensure, Result};
 
 /// An ACK on SL 0 with its BECN bit set.
@@ -15,14 +14,7 @@ const CALLS: f64 = 1000.0;
 
 /// The members of `struct times`, as instructions a call.
 fn measure(imp: Impl) -> Result<[f64; 6]> {
-    let boot = Boot {
-        imp,
-        nic: None,
-        modules: &["hfi1"],
-        icount: true,
-        ..Boot::release()
-    };
-    let mut vm = boot.start("bench-becn")?;
+    let mut vm = counting(imp)?;
     let times = exchange(
         &mut vm,
         "cca_bench",

@@ -2,11 +2,11 @@
 
 //! The instructions that hfi1's ECN slow path spends on a marked packet.
 
-use super::Row;
+use super::{counting, Row};
 use crate::kernel::Impl;
 use crate::replay::headers::{Headers, UD_SEND_ONLY};
-use crate::replay::{self, port, Outcome, Packet, Qp};
-use crate::vm::{Boot, Vm};
+use crate::replay::{port, Outcome, Packet, Qp};
+use crate::vm::Vm;
 use anyhow::{ensure, Result};
 use fastrand::Rng;
 
@@ -96,12 +96,7 @@ fn measure(vm: &mut Vm, packets: &[Packet], floor: bool) -> Result<([f64; 2], Ve
 
 pub fn rows() -> Result<Vec<Row>> {
     let all = |imp| -> Result<Vec<_>> {
-        let mut vm = replay::alone(Boot {
-            imp,
-            icount: true,
-            ..Boot::release()
-        })
-        .start("ecn")?;
+        let mut vm = counting(imp)?;
         let figures = work().map(|(_, packets, floor)| measure(&mut vm, &packets, floor));
         vm.finish()?;
         figures.into_iter().collect()

@@ -10,9 +10,11 @@ use crate::mlx5::{client, pin, MODULES};
 use crate::vm::{Boot, Vm};
 use anyhow::{Context, Result};
 use fs_err as fs;
+use std::{iter::zip, thread};
 
 const LATENCY_US: usize = 500;
 const KEYS: usize = 4000;
+const MANY_KEYS: usize = 100_000;
 
 /// The median, and the range over the median.
 fn summary(mut samples: Vec<f64>) -> (f64, f64) {
@@ -64,7 +66,7 @@ impl Pair {
                 c: c.0,
                 rust: rust.0,
                 floor,
-                spread: (runs > 1).then_some([c.1, rust.1]),
+                spread: Some([c.1, rust.1]),
             }
         };
         Ok(names.into_iter().enumerate().map(row).collect())
@@ -125,7 +127,7 @@ pub fn pools() -> Result<Vec<Row>> {
 pub fn large_pools() -> Result<Vec<Row>> {
     let mut pair = Pair::boot("")?;
     let rows = pair.rows(names("-100000"), ("ms", None), 3, |vm| {
-        pin_and_unload(vm, 1, 100_000)
+        pin_and_unload(vm, 1, MANY_KEYS)
     })?;
     pair.finish(rows)
 }
@@ -140,29 +142,45 @@ fn neighbour(vm: &mut Vm) -> Result<[f64; 1]> {
     Ok([ns.trim().parse::<f64>()? / 1e3])
 }
 
-/// Boots on firmware that takes time, and measures a pool of `keys`.
-fn on_lanes(lanes: usize, keys: usize, runs: usize, suffix: &str) -> Result<(Pair, Vec<Row>)> {
-    let mut pair = Pair::boot(&format!("--latency-us {LATENCY_US} --lanes {lanes}"))?;
-    let floor = Some((keys * LATENCY_US / lanes) as f64 / 1e3);
-    let rows = pair.rows(names(suffix), ("ms", floor), runs, |vm| {
-        pin_and_unload(vm, 1, keys)
-    })?;
-    Ok((pair, rows))
+fn on_lanes(lanes: usize) -> Result<Pair> {
+    Pair::boot(&format!("--latency-us {LATENCY_US} --lanes {lanes}"))
+}
+
+/// The milliseconds that the firmware needs for `keys`.
+fn floor(lanes: usize, keys: usize) -> Option<f64> {
+    Some((keys * LATENCY_US / lanes) as f64 / 1e3)
 }
 
 pub fn lanes() -> Result<Vec<Row>> {
-    let (pair, one) = on_lanes(1, KEYS, 3, "-1-lane")?;
-    let mut rows = pair.finish(one)?;
-    let (mut pair, four) = on_lanes(4, KEYS, 3, "-4-lanes")?;
-    rows.extend(four);
+    let pool = |vm: &mut Vm| pin_and_unload(vm, 1, KEYS);
+    let mut pair = on_lanes(1)?;
+    let rows = pair.rows(names("-1-lane"), ("ms", floor(1, KEYS)), 3, pool)?;
+    let mut rows = pair.finish(rows)?;
+    let mut pair = on_lanes(4)?;
+    rows.extend(pair.rows(names("-4-lanes"), ("ms", floor(4, KEYS)), 3, pool)?);
     let floor = Some(LATENCY_US as f64);
     rows.extend(pair.rows(["frmr.neighbour".into()], ("us", floor), 3, neighbour)?);
     pair.finish(rows)
 }
 
-/// One run takes minutes, so there is only one.
+/// One run takes minutes, so there is only one. The guests spend most of it asleep, waiting for
+/// the firmware, so they run side by side.
 pub fn large_on_lanes(lanes: usize, suffix: &str) -> Result<Vec<Row>> {
-    let (pair, rows) = on_lanes(lanes, 100_000, 1, suffix)?;
+    let mut pair = on_lanes(lanes)?;
+    let [c, rust] = thread::scope(|scope| {
+        let guests = pair.0.each_mut();
+        let runs = guests.map(|vm| scope.spawn(|| pin_and_unload(vm, 1, MANY_KEYS)));
+        runs.map(|run| run.join().expect("a run panicked"))
+    });
+    let row = |(name, (c, rust))| Row {
+        name,
+        unit: "ms",
+        c,
+        rust,
+        floor: floor(lanes, MANY_KEYS),
+        spread: None,
+    };
+    let rows = zip(names(suffix), zip(c?, rust?)).map(row).collect();
     pair.finish(rows)
 }
 

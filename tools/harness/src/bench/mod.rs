@@ -6,8 +6,12 @@ mod becn;
 mod ecn;
 mod mlx5;
 mod qos;
+mod size;
 
 use crate::host::{build, step};
+use crate::kernel::Impl;
+use crate::replay;
+use crate::vm::{Boot, Vm};
 use anyhow::{ensure, Result};
 use fs_err as fs;
 use serde_json::json;
@@ -41,7 +45,18 @@ const TOPICS: &[Topic] = &[
         mlx5::large_on_lanes(4, "-100000-4-lanes")
     }),
     ("mr", mlx5::regions),
+    ("size", size::rows),
 ];
+
+/// Boots hfi1 alone, on a clock that counts instructions.
+fn counting(imp: Impl) -> Result<Vm> {
+    let boot = Boot {
+        imp,
+        icount: true,
+        ..Boot::release()
+    };
+    replay::alone(boot).start("bench-hfi1")
+}
 
 /// A figure to three digits or so.
 fn figure(value: f64) -> String {

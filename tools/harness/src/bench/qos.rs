@@ -2,21 +2,13 @@
 
 //! hfi1's `init_qos`, for the largest map with every entry in use.
 
-use super::Row;
+use super::{counting, Row};
 use crate::kernel::Impl;
 use crate::replay::qos::{self, Setup};
-use crate::vm::Boot;
 use anyhow::{ensure, Result};
 
 fn measure(imp: Impl) -> Result<f64> {
-    let boot = Boot {
-        imp,
-        nic: None,
-        modules: &["hfi1"],
-        icount: true,
-        ..Boot::release()
-    };
-    let mut vm = boot.start("bench-qos")?;
+    let mut vm = counting(imp)?;
     let mut runs = qos::run(&mut vm, &vec![Setup::new(8, &[16; 8]); 5])?;
     vm.finish()?;
     // The median leaves out a run that met an interrupt.
