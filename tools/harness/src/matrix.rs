@@ -6,7 +6,7 @@ use crate::host::{self, build, cmd, once, step, Run};
 use crate::kernel::{self, Base, Compiler, Flavor, Impl, Kbuild, Variant, SWITCHES};
 use crate::kunit::{self, Verdicts};
 use crate::vm::{self, Boot};
-use crate::{debian, tests};
+use crate::{debian, mlx5, tests};
 use anyhow::{ensure, Context, Result};
 use fs_err as fs;
 use std::process::Command;
@@ -85,7 +85,16 @@ fn boot(flavor: Flavor) -> Result<String> {
         flavor,
         ..Boot::release()
     };
-    all_pass(kunit::run(boot, "*", "matrix")?)
+    let outcome = all_pass(kunit::run(boot, "*", "matrix")?)?;
+    // KUnit has no device, so only this runs the command callbacks. Unloading must leave no key.
+    if flavor.options(Impl::Rust)?.contains(&MODULAR[0].into()) {
+        let mut vm = boot.start("matrix-model")?;
+        vm.sh(&mlx5::pin("0:4:0:0", 100))?;
+        ensure!(mlx5::live_mkeys(&vm)?.len() > 100, "no keys were pinned");
+        vm.finish()?;
+        return Ok(outcome + "; pins keys on the model");
+    }
+    Ok(outcome)
 }
 
 /// Makes `targets`, for a row that has no image.
@@ -142,9 +151,27 @@ fn boot_arm64(flavor: Flavor) -> Result<String> {
     all_pass(verdicts)
 }
 
+/// The compilers, as Kconfig saw them.
+fn tools(variant: &Variant) -> Result<String> {
+    let config = fs::read_to_string(build("obj").join(variant.dir).join(".config"))?;
+    let version = |line: &str| {
+        let (_, text) = line.split_once("_VERSION_TEXT=\"")?;
+        let mut words = text.split([' ', '"']);
+        let name = words.find(|word| *word != "Debian")?;
+        let number = words.find(|word| word.starts_with(|c: char| c.is_ascii_digit()))?;
+        Some(format!("{name} {}", number.split('-').next()?))
+    };
+    Ok(config
+        .lines()
+        .filter_map(version)
+        .collect::<Vec<_>>()
+        .join(", "))
+}
+
 pub fn run(filter: &str) -> Result<()> {
     tests::each(ROWS, filter, |name, Row(variant, check)| {
         host::say(format!("Row {name}"));
-        check(Flavor::Variant(variant))
+        let outcome = check(Flavor::Variant(variant))?;
+        Ok(format!("{outcome} ({})", tools(variant)?))
     })
 }

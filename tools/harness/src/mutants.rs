@@ -2,7 +2,7 @@
 
 //! `make mutants`: puts the historic bugs back, one at a time.
 //!
-//! A bug that the types refuse appears twice: as the C had it, and forced past them.
+//! A bug that the types refuse appears as the C had it, and again if it can be forced past them.
 
 use crate::kernel::{self, Edit, Flavor, Impl, Kbuild};
 use crate::vm::Boot;

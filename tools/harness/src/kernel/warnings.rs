@@ -72,7 +72,16 @@ impl Kbuild {
         rm.args(our_objects()?).show()?;
 
         let mut files = our_files()?;
-        files.push("rust_doctest_kernel_rdma".into());
+        // objtool names an object, and modpost itself.
+        files.extend(our_objects()?);
+        let others = [
+            "rust_doctest_kernel_rdma",
+            "6kernel4rdma",
+            "mlx5_ib.o",
+            "hfi1.o",
+            "modpost:",
+        ];
+        files.extend(others.map(PathBuf::from));
         without_warnings(self.make()?.args(targets), &files)
     }
 }

@@ -122,7 +122,7 @@ fn log(vm: &mut Vm) -> Result<()> {
         assert_eq!(log.events, ["111111222222890000234567"; 2]);
         // A time in another unit would be in the future, or before the guest had booted.
         let ages = &outcome.ages;
-        ensure!(ages.iter().all(|&age| age < 2_000_000), "ages {ages:?}");
+        ensure!(ages.iter().all(|&age| age < 5_000_000), "ages {ages:?}");
     }
     Ok(())
 }

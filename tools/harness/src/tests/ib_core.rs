@@ -2,7 +2,8 @@
 
 //! `ib_core`'s FRMR pools, through `rdma`: the choice of a pool, and faults M1, M2, M7 and M9.
 //!
-//! A pool stays until the driver goes, so each case has keys of its own.
+//! A pool stays until the driver goes, so each case has keys of its own. None registers memory:
+//! the pool of a large region depends on which of its pages happen to be contiguous.
 
 use super::Test;
 use crate::mlx5::{live_mkeys, mkc, pin, served, MODULES, SHOW_POOLS};
@@ -73,12 +74,9 @@ fn keys_have_their_pools_size(vm: &mut Vm) -> Result<()> {
         .iter()
         .map(|create| mkc(create, "translations_octword_size"));
     let sizes = sizes.collect::<Result<Vec<_>>>()?;
-    let user = vm.try_sh("reg_mr 3 1048576")?;
     ensure!(
-        sizes == [0x80; 3] && user.status == 0,
-        "the keys have {sizes:x?} octwords (hex); {}{}",
-        user.stdout,
-        user.stderr.trim_end()
+        sizes == [0x80; 3],
+        "the keys have {sizes:x?} octwords (hex)"
     );
     Ok(())
 }

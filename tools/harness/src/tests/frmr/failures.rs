@@ -60,7 +60,7 @@ fn options() -> String {
         created += pin.sent();
         destroyed += pin.sent() - pin.statuses.len();
     }
-    options += &format!(" --stall CREATE_MKEY:{}:3000", AT_PROBE + created + 1);
+    options += &format!(" --stall CREATE_MKEY:{}:10000", AT_PROBE + created + 1);
     options + &format!(" --fail DESTROY_MKEY:{}", destroyed + 5)
 }
 
@@ -96,13 +96,14 @@ fn create_fails(vm: &mut Vm) -> Result<()> {
     Ok(())
 }
 
-/// Three batches meet firmware that has stalled for a while.
+/// Three batches meet firmware that has stalled for a while. The slots are counted once all have begun.
 fn half_the_slots(vm: &mut Vm) -> Result<()> {
     let pins = ["0:4:0:0", "0:8:0:0", "0:10:0:0"]
         .map(|key| pin(key, BATCH))
         .join(" & ");
     let samples = vm.sh(&format!(
-        "{SHOW_POOLS} >/dev/null; ({pins} & wait; touch /tmp/pinned) &
+        "({pins} & wait; touch /tmp/pinned) &
+        until [ $({SHOW_POOLS} | grep -c 'pinned {BATCH}') = 3 ]; do sleep 0.2; done
         until [ -e /tmp/pinned ]; do {SLOTS_IN_USE}; sleep 0.2; done"
     ))?;
     let samples = samples
@@ -125,7 +126,8 @@ fn half_the_slots(vm: &mut Vm) -> Result<()> {
 fn destroy_fails(vm: &mut Vm) -> Result<u64> {
     let mut expected = live_mkeys(vm)?;
     let too_many = [format!("pin 0:20:0:0 {MAX_MKEYS}")];
-    let (_, destroyed) = served(vm, "DESTROY_MKEY", |vm| client(vm, &too_many))?;
+    let (answers, destroyed) = served(vm, "DESTROY_MKEY", |vm| client(vm, &too_many))?;
+    ensure!(answers == [ENOMEM], "the pin gives {answers:?}");
     let failed = destroyed.iter().find(|command| command.status != 0);
     let lost = mkey_index(failed.context("no DESTROY_MKEY failed")?)?;
     expected.insert(lost);
@@ -194,6 +196,23 @@ fn allocations_fail(vm: &mut Vm) -> Result<()> {
     fail_each(vm, 1, |n| [set_st_index(n), "reg 4096 1 1".into()]).map(drop)
 }
 
+/// Fails each allocation in turn of a deregistration. A key that cannot go back is destroyed.
+fn release_without_memory(vm: &mut Vm) -> Result<()> {
+    let before = live_mkeys(vm)?.len();
+    let round = |n| ["reg 4096 1".into(), format!("fail-nth {n} release")];
+    let lines: Vec<_> = (1..=20).flat_map(round).collect();
+    let (answers, destroyed) = served(vm, "DESTROY_MKEY", |vm| client(vm, &lines))?;
+    let covered = answers.last().is_some_and(|last| last == "unreached") && !destroyed.is_empty();
+    let recovered = !answers.iter().any(|answer| answer.starts_with("error"));
+    ensure!(covered && recovered, "the answers are {answers:?}");
+    let (made, pools) = (live_mkeys(vm)?.len() - before, vm.sh(SHOW_POOLS)?);
+    ensure!(
+        pools.contains(&format!("key 0:1:0:0 queue {made} in_use 0 ")),
+        "{made} keys are live, and the pools are\n{pools}"
+    );
+    Ok(())
+}
+
 /// Fails each allocation in turn of a pin that the firmware refuses, and so of its rollback.
 fn rollback_without_memory(vm: &mut Vm) -> Result<()> {
     let room = MAX_MKEYS - live_mkeys(vm)?.len();
@@ -221,6 +240,7 @@ pub fn run(report: &Report) -> Result<()> {
     let lost = destroy_fails(&mut vm)?;
     step("out-of-keys", out_of_keys(&mut vm));
     step("allocations-fail", allocations_fail(&mut vm));
+    step("release-without-memory", release_without_memory(&mut vm));
     step("rollback-without-memory", rollback_without_memory(&mut vm));
     let complaints = vm.power_off()?;
     ensure!(

@@ -6,9 +6,13 @@ use super::{rust_with, SLOTS_IN_USE};
 use crate::mlx5::{live_mkeys, pin, MODULES, SET_POOLS, SHOW_POOLS};
 use crate::vm::{Boot, Vm};
 use anyhow::{ensure, Result};
+use std::ops::RangeInclusive;
 use std::time::Instant;
 
 const DRIVER: &str = "/sys/bus/pci/drivers/mlx5_core";
+
+/// The commands that a stall holds. The sender refills its window only when half of it is done.
+const STALLED: RangeInclusive<u32> = 8..=15;
 
 /// Pins a batch that the model will break, and checks the error.
 fn broken_pin(vm: &mut Vm, errors: &[&str]) -> Result<()> {
@@ -33,12 +37,13 @@ fn works(vm: &mut Vm) -> Result<()> {
 ///
 /// `mlx5_core` drops such an answer, so the keys that those commands made are lost, but no others.
 pub fn late_firmware() -> Result<()> {
-    let options = "--timeout-ms 2000 --stall CREATE_MKEY:50:3000";
+    let options = "--timeout-ms 6000 --stall CREATE_MKEY:50:9000";
     let mut vm = rust_with(options).start("frmr-late")?;
     broken_pin(&mut vm, &["timed out"])?;
     works(&mut vm)?;
     let complaints = vm.power_off()?;
-    let only_those = complaints.starts_with("left: 15 mkey") && complaints.lines().count() == 1;
+    let lost = |count| complaints.starts_with(&format!("left: {count} mkey"));
+    let only_those = STALLED.into_iter().any(lost) && complaints.lines().count() == 1;
     ensure!(only_those, "the model reports {complaints}");
     Ok(())
 }
@@ -49,7 +54,7 @@ pub fn dead_firmware() -> Result<()> {
     broken_pin(&mut vm, &["timed out"])?;
     // Each of the 31 slots can time out once, and so can each command that is waiting for one.
     let timeouts = vm.sh("dmesg | grep -c -e 'Will cause a leak' -e 'waiting for a slot'")?;
-    let bounded = (15..=31 + 15).contains(&timeouts.trim().parse::<u32>()?);
+    let bounded = (*STALLED.start()..=31 + 15).contains(&timeouts.trim().parse::<u32>()?);
     ensure!(bounded, "{timeouts} commands timed out");
     Ok(())
 }
@@ -68,7 +73,10 @@ pub fn killed_and_unbound() -> Result<()> {
     // Each pin meets a stall. The killed one ends with its first page, of 1,020 handles.
     let options = "--stall CREATE_MKEY:50:5000 --stall CREATE_MKEY:1100:5000";
     let mut vm = rust_with(options).start("frmr-unbound")?;
-    let busy = format!("until [ $({SLOTS_IN_USE}) -ge 15 ]; do sleep 0.1; done");
+    let busy = format!(
+        "until [ $({SLOTS_IN_USE}) -ge {} ]; do sleep 0.1; done",
+        STALLED.start()
+    );
     let before = live_mkeys(&vm)?;
     let killed = format!(
         "{} & {busy}; kill -9 $!; wait $! || echo $?",
@@ -151,6 +159,10 @@ pub fn million_keys() -> Result<()> {
     ensure!(
         large[1] < 1_000_000.0 * 5.0 / 1024.0,
         "a key takes more than its handle's 4 bytes"
+    );
+    ensure!(
+        (5.0..15.0).contains(&(large[1] / small[1])),
+        "memory does not grow with the count"
     );
     vm.finish()
 }
