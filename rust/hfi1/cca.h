@@ -48,7 +48,7 @@ struct hfi1_cca_log {
  * @speed: the link's active speed
  * @width: the link's active width
  * @log: the threshold log
- * @throttle: each SL's index in bits 15:0, and whether its timer is armed
+ * @throttle: each SL's index in bits 10:0, and whether its timer is armed
  * @census: a summary of @throttle
  *
  * The pointers lead into the port that holds the agent, and never change after

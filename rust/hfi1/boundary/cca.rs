@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The entry points of the congestion control agent, and its access to the port.
+//! The congestion control agent's access to the port, and the entry point of its timers.
 //!
 //! C header: [`cca.h`](srctree/drivers/infiniband/hw/hfi1/rust/cca.h)
 
