@@ -75,8 +75,11 @@ fn commit(tree: &Path, history: &History) -> Result<()> {
         let mut make = plumbing(&["commit-tree", files.trim(), "-p", &head, "-F"]);
         head = feed(&mut make, &history.show(commit, "%B")?)?.trim().into();
     }
-    let switch = ["switch", "-q", "-c", BRANCH, &head];
-    git(tree).args(switch).read().map(drop)
+    // A hook could fail the command after it has switched.
+    let mut git = git(tree);
+    git.args(["-c", "core.hooksPath=/dev/null", "switch", "-q"]);
+    git.args(["--no-overwrite-ignore", "-c", BRANCH, &head]);
+    git.read().map(drop)
 }
 
 fn apply(tree: &Path) -> Result<String> {

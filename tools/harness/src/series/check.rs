@@ -64,8 +64,10 @@ const DIRS: [(&str, Option<&str>); 5] = [
 ];
 
 /// A warning that has one of these in it is ours.
-const OURS: [&str; 5] = [
+const OURS: [&str; 7] = [
     "infiniband",
+    "6kernel4rdma",
+    "doctests_kernel_generated",
     "rust/kernel/rdma",
     "rust_rdma",
     "_kernel_rdma",
@@ -263,7 +265,7 @@ pub fn run(filter: &str) -> Result<()> {
     let robot = Robot {
         history: History::new(&build("check/git"), &source.dir, SCOPE, mails, &author)?,
         tree: build("check/linux"),
-        tools: host::digest((&source.digest, tools)),
+        tools: host::digest((&source.digest, tools, OURS)),
         at: RefCell::default(),
         symbols: RefCell::default(),
     };

@@ -32,7 +32,9 @@ fn mark_saved(dir: &Path) -> Result<()> {
 pub fn edit() -> Result<()> {
     let dir = build("patches");
     if build(ORIGIN).exists() {
-        let commits = git(&dir).args(["rev-list", "saved...HEAD"]).read()?;
+        // A stash or a side branch is an edit too.
+        let commits = git(&dir).args(["rev-list", "saved...HEAD"]).read()?
+            + &git(&dir).args(["rev-list", "--all", "^saved"]).read()?;
         let files = git(&dir).args(["status", "--porcelain"]).read()?;
         ensure!(
             commits.is_empty() && files.is_empty(),

@@ -225,6 +225,12 @@ fn editing_keeps_everything() -> Result<()> {
 
     let dir = checkout.path("build/patches/drivers/infiniband/hw/hfi1/rust");
     fs::write(dir.join("hfi1_rust.rs"), text.clone() + "mod new;\n")?;
+    checkout.git("build/patches", &["stash"])?;
+    ensure!(
+        checkout.make("edit-patches", &[]).is_err(),
+        "a stash is lost"
+    );
+    checkout.git("build/patches", &["stash", "pop"])?;
     fs::write(dir.join("new.rs"), "// Stored once.\n")?;
     checkout.git("build/patches", &["add", "."])?;
     checkout.git("build/patches", &["commit", "-m", "New"])?;
@@ -302,6 +308,9 @@ fn apply_to_git() -> Result<()> {
     })?;
     let in_the_way = "linux/samples/rust/rust_rdma.rs";
     checkout.with(in_the_way, "Mine.\n", || checkout.refuses("already exists"))?;
+    checkout.with("linux/.git/info/exclude", "*.rs\n", || {
+        checkout.with(in_the_way, "Mine.\n", || checkout.refuses("already exists"))
+    })?;
     checkout.with("gitconfig", "", || checkout.refuses("user.name"))?;
 
     fs::write(
