@@ -331,6 +331,10 @@ static int run(struct hfi1_ram_port *port, const void *request, void *reply)
 	struct reply *out = reply;
 	int sl, ret;
 
+	/* This turns interrupts off, where cca_timer_lock would then sleep. */
+	if (IS_ENABLED(CONFIG_PREEMPT_RT))
+		return -EOPNOTSUPP;
+
 	write_csr(&port->dd, SEND_STATIC_RATE_CONTROL, NO_WRITE);
 	ret = step(port, request, out);
 	out->gap = read_csr(&port->dd, SEND_STATIC_RATE_CONTROL);

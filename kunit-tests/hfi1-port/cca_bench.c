@@ -124,6 +124,9 @@ static int bench(struct hfi1_ram_port *port, const void *request, void *reply)
 {
 	struct hfi1_ram_arrival *a __free(kfree) = kzalloc_obj(*a);
 
+	/* This turns interrupts off, where cca_timer_lock would then sleep. */
+	if (IS_ENABLED(CONFIG_PREEMPT_RT))
+		return -EOPNOTSUPP;
 	if (!a)
 		return -ENOMEM;
 	hfi1_ram_port_reset_cca(port);

@@ -8,7 +8,8 @@
 
 use kernel::{
     bitfield,
-    num::casts::u32_as_usize, //
+    num::casts::u32_as_usize,
+    static_assert, //
 };
 
 use crate::gap::{
@@ -18,6 +19,9 @@ use crate::gap::{
 
 /// A power of two, so that a mask can stand in for a bounds check.
 const CENSUS_LEN: usize = TABLE_LEN.next_power_of_two();
+
+// The width of the index in a `Throttle`.
+static_assert!(TABLE_LEN <= 1 << 11);
 
 /// The time between two steps of an index's decay, in units of 1.024 us.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -26,7 +26,7 @@ use zerocopy_derive::Immutable;
 /// The header that follows a link header.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Next {
-    /// A [`Bth`](super::bth::Bth).
+    /// A base transport header (BTH).
     Bth,
     /// A [`Grh`](super::grh::Grh), and then a BTH.
     Grh,
@@ -283,7 +283,7 @@ impl Lrh16B {
         self.dword0().becn()
     }
 
-    /// Returns whether a [`Management`](super::bth::Management) header follows, and no BTH.
+    /// Returns whether a management header follows, and no BTH.
     #[inline]
     pub fn is_management(&self) -> bool {
         u8::from(self.dword2().l4()) == Self::L4_MANAGEMENT

@@ -5,6 +5,7 @@
 use crate::host::{self, build, cmd, once, step, Run};
 use crate::kernel::{self, Base, Compiler, Flavor, Impl, Kbuild, Variant, SWITCHES};
 use crate::kunit::{self, Verdicts};
+use crate::replay::{port, seeded};
 use crate::vm::{self, Boot};
 use crate::{debian, mlx5, tests};
 use anyhow::{ensure, Context, Result};
@@ -93,13 +94,16 @@ fn boot(flavor: Flavor) -> Result<String> {
         verdicts.extend(kunit::run(boot, "rust_doctests_kernel.*_rdma_*", "matrix")?);
     }
     let outcome = all_pass(verdicts)?;
-    // KUnit has no device, so only this runs the command callbacks. Unloading must leave no key.
+    // KUnit has no device, so only this runs the callbacks and takes the locks.
     if has(MODULAR[0]) {
         let mut vm = boot.start("matrix-model")?;
         vm.sh(&mlx5::pin("0:4:0:0", 100))?;
         ensure!(mlx5::live_mkeys(&vm)?.len() > 100, "no keys were pinned");
+        let outcomes = port::feed(&mut vm, &seeded::packets(1, 2000))?;
+        let throttled = outcomes.iter().any(|outcome| outcome.throttled().is_some());
+        ensure!(throttled, "no BECN counted");
         vm.finish()?;
-        return Ok(outcome + "; pins keys on the model");
+        return Ok(outcome + "; pins keys and takes packets");
     }
     Ok(outcome)
 }
