@@ -70,7 +70,9 @@ impl<'a> Code<'a> {
                     let bytes = operands.trim_start_matches("$0x").trim_end_matches(",%rsp");
                     function.frame += u64::from_str_radix(bytes, 16).context(line.to_owned())?;
                 }
-                [_, op, _, target] if op == "call" || op.starts_with('j') => {
+                [_, op, _, target] | [_, "cs", op, _, target]
+                    if op == "call" || op.starts_with('j') =>
+                {
                     let target = target.trim_matches(['<', '>']);
                     function.branches.push((target, op == "call"));
                 }
