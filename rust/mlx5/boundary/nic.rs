@@ -17,6 +17,11 @@ use crate::nic::{
 };
 
 /// Marks the devices of `mlx5_ib`: a [`Device<Mlx5>`] is part of a `struct mlx5_ib_dev`.
+///
+/// # Invariants
+///
+/// The boundary lends one to the logic only during a pool operation, so the pools and all that
+/// they rest on exist meanwhile.
 pub(super) struct Mlx5;
 
 /// The dwords with which every command starts, and which `mlx5_core` reads whatever the length.
