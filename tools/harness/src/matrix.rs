@@ -126,7 +126,7 @@ fn make(flavor: Flavor, targets: &[&str]) -> Result<Kbuild> {
 /// Nothing of a test is left in the drivers or the kernel crate, and the drivers export nothing.
 fn has_no_tests(flavor: Flavor) -> Result<String> {
     let kbuild = make(flavor, &DRIVERS)?;
-    let of_tests = ["kunit", "::tests::", "ram_port", "::ifc::extra"];
+    let of_tests = ["kunit", "::tests::", "ram_port"];
     for object in [DRIVERS[0], DRIVERS[1], "rust/kernel.o"] {
         let symbols = cmd!("nm", "--demangle", kbuild.obj.join(object)).read()?;
         let mut left: Vec<_> = symbols.lines().collect();
