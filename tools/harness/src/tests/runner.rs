@@ -41,7 +41,10 @@ pub fn tally(tests: impl FnOnce(&Report) -> Result<()>) -> Result<()> {
     for (name, result) in &results {
         if let Err(error) = result {
             let cause = format!("{error:#}");
-            println!("failed: {name}: {}", cause.lines().next().unwrap_or(""));
+            println!(
+                "failed: {name}: {}",
+                cause.trim().lines().next().unwrap_or("")
+            );
             failed += 1;
         }
     }
