@@ -7,3 +7,4 @@
 # Use a copy, because Kbuild's `make clean` would also sweep build/.
 
 obj-m += samples/kernel/rust_rdma.o
+obj-m += samples/kernel/rust_rdma_frmr.o

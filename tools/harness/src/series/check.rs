@@ -38,6 +38,7 @@ const WITHOUT_RUST: Variant = Variant {
         "CONFIG_SAMPLES=y",
         "CONFIG_SAMPLES_RUST=y",
         "CONFIG_SAMPLE_RUST_RDMA=m",
+        "CONFIG_SAMPLE_RUST_RDMA_FRMR=m",
     ],
     off: &["CONFIG_RUST", "CONFIG_SAMPLE", SWITCHES[0], SWITCHES[1]],
 };

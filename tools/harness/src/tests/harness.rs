@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The harness itself, and the sample module: a check that cannot fail is no check.
+//! The harness itself, and the sample modules: a check that cannot fail is no check.
 
 use super::Test;
 use crate::host::{cmd, Run};
@@ -12,7 +12,7 @@ use fs_err as fs;
 use std::time::Duration;
 
 pub const TESTS: &[Test] = &[
-    Test::Host("harness/sample-module", sample_module),
+    Test::Host("harness/sample-modules", sample_modules),
     Test::Host("harness/kernel-report-fails", kernel_report_fails),
     Test::Host("harness/leak-fails", leak_fails),
     Test::Host("harness/hung-guest-is-ended", hung_guest_is_ended),
@@ -41,13 +41,18 @@ fn fails_with<T>(result: Result<T>, words: &[&str]) -> Result<()> {
     Ok(())
 }
 
-fn sample_module() -> Result<()> {
+fn sample_modules() -> Result<()> {
     let mut vm = bare().start("sample")?;
     let log = vm.sh("modprobe rust_rdma; dmesg | grep -o 'rust_rdma: LID.*'")?;
     assert_eq!(
         log,
         "rust_rdma: LID 0x3 answers LID 0x7, QP 0x12\n\
          rust_rdma: LID 0x120003 does not fit an LRH, so it cannot answer\n"
+    );
+    let log = vm.sh("modprobe rust_rdma_frmr; dmesg | grep -o 'a batch of.*'")?;
+    assert_eq!(
+        log,
+        "a batch of 2: [0, 1]\na batch of 3: error -12\na batch of 2: [2, 3]\n"
     );
     vm.finish()
 }
