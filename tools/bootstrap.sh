@@ -30,13 +30,14 @@ install_packages() {
 	[ ${#missing[@]} != 0 ] || return 0
 	[ "$(id -u)" = 0 ] || root=(sudo)
 	echo "* Installing with ${root[*]:+sudo }apt-get (a minute or two): ${missing[*]}"
-	"${root[@]}" apt-get -qq update
-	"${root[@]}" env DEBIAN_FRONTEND=noninteractive \
-		apt-get -qq install --no-remove --no-install-recommends "${missing[@]}" || {
-		echo "If apt would have to remove your rustc, cargo or rustup, keep it and give" \
-			"RUST_BIN=, the bin directory of Rust 1.89 or later, with rust-src."
-		exit 1
-	}
+	"${root[@]}" apt-get -qq update &&
+		"${root[@]}" env DEBIAN_FRONTEND=noninteractive \
+			apt-get -qq install --no-remove --no-install-recommends "${missing[@]}" &&
+		return
+	echo "Those packages are still missing. Once root has installed them, nothing needs sudo."
+	echo "If apt would have to remove your rustc, cargo or rustup, keep it and give" \
+		"RUST_BIN=, the bin directory of Rust 1.89 or later, with rust-src."
+	exit 1
 }
 
 list_missing() {
