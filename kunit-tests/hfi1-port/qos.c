@@ -68,6 +68,9 @@ static int run_qos(struct hfi1_ram_port *port, const void *request, void *reply)
 	if (in.vls < HFI1_MIN_VLS_SUPPORTED || in.vls > HFI1_MAX_VLS_SUPPORTED ||
 	    in.given > RXE_NUM_DATA_VL || in.used > NUM_MAP_ENTRIES)
 		return -EINVAL;
+	/* A real adapter would see the parameters change under it. */
+	if (!xa_empty(&hfi1_dev_table))
+		return -EBUSY;
 
 	dd->revision = (u64)!in.a_step << (CCE_REVISION_CHIP_REV_MINOR_SHIFT + 4);
 	dd->n_krcv_queues = in.contexts + 1;

@@ -51,7 +51,7 @@ static const struct kernel_param_ops create_none_ops = { .get = create_none };
 module_param_cb(create_none, &create_none_ops, NULL, 0400);
 MODULE_PARM_DESC(create_none, "The result of creating 0 keys");
 
-/* Saves a boot for each set of capabilities. */
+/* The driver takes its capabilities to be constant, so the device must be idle. */
 static int set_cap(const char *text, const struct kernel_param *kp)
 {
 	unsigned int bit, value;
@@ -72,16 +72,6 @@ static int set_cap(const char *text, const struct kernel_param *kp)
 static const struct kernel_param_ops cap_ops = { .set = set_cap };
 module_param_cb(cap, &cap_ops, NULL, 0200);
 MODULE_PARM_DESC(cap, "BIT=VALUE: change the driver's copy of cmd_hca_cap");
-
-/* Shows that the leak check can fail. */
-static int leak(const char *text, const struct kernel_param *kp)
-{
-	return kstrdup(text, GFP_KERNEL) ? 0 : -ENOMEM;
-}
-
-static const struct kernel_param_ops leak_ops = { .set = leak };
-module_param_cb(leak, &leak_ops, NULL, 0200);
-MODULE_PARM_DESC(leak, "Text to copy and never free");
 
 static int add(struct ib_device *new)
 {

@@ -72,10 +72,8 @@ fn leak_fails() -> Result<()> {
         ..bare()
     };
     let mut vm = boot.start("leak")?;
-    vm.sh(
-        "modprobe mlx5_ib_hooks; echo lost-on-purpose >/sys/module/mlx5_ib_hooks/parameters/leak",
-    )?;
-    fails_with(vm.finish(), &["kmemleak", "lost-on-purpose"])
+    vm.sh("modprobe kmemleak-test")?;
+    fails_with(vm.finish(), &["kmemleak reports", "(size 2048)"])
 }
 
 fn hung_guest_is_ended() -> Result<()> {

@@ -191,25 +191,36 @@ fn parts_can_be_dropped() -> Result<()> {
         |args: &[&str]| history.git().args(args).read(),
         &history.commits,
     );
-    let parts = ["several-mkey", "gather-the", "for-the-rest", "qos-receive"];
+    let parts = [
+        "test-hooks",
+        "several-mkey",
+        "gather-the",
+        "for-the-rest",
+        "add-a-port",
+        "qos-receive",
+    ];
     let starts = parts.map(|words| commits.iter().position(|c| c.patch.name.contains(words)));
-    let [Some(window), Some(reps), Some(extra), Some(qos)] = starts else {
+    let [Some(hooks), Some(window), Some(reps), Some(extra), Some(port), Some(qos)] = starts else {
         bail!("{parts:?} start at {starts:?}");
     };
     let hfi1 = commits.len() - history.group("hfi1").len();
 
-    // Each of mlx5's by itself, with a rebase.
+    // Each of mlx5's last three by itself, with a rebase.
     for (from, to) in [(window, reps), (reps, extra), (extra, hfi1)] {
         let [onto, last, end] = [from, to, commits.len()].map(|n| &*commits[n - 1].id);
         git(&["rebase", "--onto", onto, last, end])?;
     }
-    // All of them, by leaving the mails out.
-    git(&["checkout", "-q", &commits[window - 1].id])?;
-    for commit in &commits[hfi1..qos] {
-        feed(history.git().arg("am"), &commit.patch.text())?;
+    // Each with all that follow it, by leaving the mails out.
+    for (mlx5_end, hfi1_end) in [(extra, qos), (reps, qos), (window, qos), (hooks, port)] {
+        git(&["checkout", "-q", &commits[mlx5_end - 1].id])?;
+        for commit in &commits[hfi1..hfi1_end] {
+            feed(history.git().arg("am"), &commit.patch.text())?;
+        }
     }
     let left = git(&["diff", "--name-only", "--diff-filter=A", "linux"])?;
-    for word in ["pipelin", "window", "/rep.", "/rep_", "extra", "qos"] {
+    for word in [
+        "hooks", "pipelin", "window", "/rep.", "/rep_", "extra", "port.", "qos",
+    ] {
         ensure!(!left.contains(word), "'{word}' is left in\n{left}");
     }
     Ok(())
