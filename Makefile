@@ -42,7 +42,7 @@ $(COMMANDS):
 
 dist:
 	@mkdir -p build
-	git archive --prefix=rust-rdma/ -o build/rust-rdma.tar.gz HEAD
+	git --git-dir=.git archive --prefix=rust-rdma/ -o build/rust-rdma.tar.gz HEAD
 
 # build/patches may hold edits that are not saved yet.
 clean:

@@ -5,14 +5,31 @@
 set -eu
 cd "$(dirname "$0")/.."
 
+for dir in "$PWD" "${XDG_CACHE_HOME:-${HOME:-}}"; do
+	if [[ $dir == *[[:space:]:]* ]]; then
+		echo "The kernel's build cannot use a path with a space or a colon: $dir" >&2
+		exit 1
+	fi
+done
+
 packages=(bc bison ca-certificates ccache debian-archive-keyring flex gcc git kmod libc6-dev
-	libelf-dev libssl-dev lz4 make perl python3 rsync shellcheck tshark xz-utils)
-[ "${1:-}" != check-series ] || packages+=(python3-sphinx python3-yaml)
+	libelf-dev libssl-dev lz4 make perl python3 rsync xz-utils)
+checkers=()
+case ${1:-} in
+test | lint) checkers=(shellcheck tshark) ;;
+check-series) packages+=(python3-sphinx python3-yaml) ;;
+esac
+packages+=("${checkers[@]}")
 [ -n "${LLVM:-}" ] || packages+=(clang-19 libclang-19-dev lld-19 llvm-19)
 [ -n "${RUST_BIN:-}" ] || packages+=(cargo-web rust-web-clippy rust-web-src rustc-web rustfmt-web)
 
 # A rustup toolchain earlier on PATH may lack the library's source.
 export RUST_BIN=${RUST_BIN:-/usr/bin} LLVM=${LLVM:--19}
+case $LLVM in
+*/) export CLANG=${LLVM}clang ;;
+-*) export CLANG=clang$LLVM ;;
+*) export CLANG=clang ;;
+esac
 export PATH=$RUST_BIN:$PATH:/usr/sbin
 unset MAKEFLAGS MFLAGS MAKELEVEL
 # Under `git rebase -x` or a hook, these would aim our git commands at the user's repository.
@@ -36,26 +53,21 @@ install_packages() {
 		return
 	echo "Those packages are still missing. Once root has installed them, nothing needs sudo."
 	echo "If apt would have to remove your rustc, cargo or rustup, keep it and give" \
-		"RUST_BIN=, the bin directory of Rust 1.89 or later, with rust-src."
+		"RUST_BIN=, the bin directory of Rust 1.85 or later, with rust-src."
 	exit 1
 }
 
 list_missing() {
-	local tool clang
+	local tool
 
-	case $LLVM in
-	*/) clang=${LLVM}clang ;;
-	-*) clang=clang$LLVM ;;
-	*) clang=clang ;;
-	esac
 	for tool in bc bison ccache depmod flex gcc git lz4 perl python3 rsync setpriv \
-		shellcheck tshark; do
-		command -v $tool >/dev/null || echo "  $tool: install it"
+		"${checkers[@]}"; do
+		command -v "$tool" >/dev/null || echo "  $tool: install it"
 	done
-	command -v "$clang" >/dev/null ||
-		echo "  $clang: LLVM= names LLVM 17 or later, as for the kernel (1, -20 or dir/)"
+	command -v "$CLANG" >/dev/null ||
+		echo "  $CLANG: LLVM= names LLVM 17 or later, as for the kernel (1, -20 or dir/)"
 	[ -x "$RUST_BIN/cargo" ] ||
-		echo "  $RUST_BIN/cargo: RUST_BIN= is the bin directory of Rust 1.89 or later, with rust-src"
+		echo "  $RUST_BIN/cargo: RUST_BIN= is the bin directory of Rust 1.85 or later, with rust-src"
 	[ -n "${DEBIAN_MIRROR:-}" ] && command -v apt-get >/dev/null && return
 	[ -n "${KERNEL_SRC:-}" ] || echo "  Linux 7.3: KERNEL_SRC= is its source directory"
 	[ -n "${QEMU:-}" ] || echo "  QEMU 10.1 or later: QEMU= is its qemu-system-x86_64"

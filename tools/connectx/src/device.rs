@@ -150,9 +150,7 @@ impl Device {
         match (offset, data.len()) {
             (0x20, 8) => self.firmware.cq_doorbell(be(data)),
             (0x40 | 0x48, 4) => self.firmware.eq_doorbell(be(data), offset == 0x40),
-            (0x800.., 8) if offset.is_multiple_of(0x100) => {
-                self.firmware.send_doorbell(be(&data[4..7]))
-            }
+            (0x800.., 8) if offset % 0x100 == 0 => self.firmware.send_doorbell(be(&data[4..7])),
             _ => Err(Refusal::violation(status::BAD_PARAM, "no such doorbell")),
         }
     }

@@ -8,8 +8,6 @@
 use crate::host::{self, cache, cmd, once, path_var, step, var, Run};
 use anyhow::{Context, Result};
 use fs_err as fs;
-use std::fs::Permissions;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -28,14 +26,12 @@ fn mirror() -> Result<String> {
     if let Some(mirror) = var("DEBIAN_MIRROR") {
         return Ok(mirror);
     }
-    let codename = cmd!("sh", "-c", ". /etc/os-release; echo $VERSION_CODENAME").read()?;
-    let release = format!("Release: {}", codename.trim());
-    let uris = cmd!("apt-get", "indextargets", "--no-release-info")
-        .args(["--format", "$(REPO_URI)", &release])
+    let uris = cmd!("apt-get", "indextargets", "--format", "$(REPO_URI)")
+        .args(["Origin: Debian", "Label: Debian"])
         .read()?;
-    let uri = uris.lines().next();
+    let uri = uris.lines().find(|uri| !uri.starts_with("cdrom:"));
     Ok(uri
-        .context("apt names no mirror; set DEBIAN_MIRROR=")?
+        .context("apt knows no mirror of Debian; run `apt-get update`, or give DEBIAN_MIRROR=")?
         .into())
 }
 
@@ -76,7 +72,7 @@ fn unpack(root: &Path, suites: &[&str], packages: &[&str]) -> Result<()> {
 
     host::empty(root)?;
     for file in host::files(&state.join("archives"))? {
-        if file.extension().is_some_and(|suffix| suffix == "deb") {
+        if host::has_suffix(&file, &["deb"]) {
             cmd!("dpkg-deb", "-x", file, root).show()?;
         }
     }
@@ -111,7 +107,8 @@ pub fn kernel_source() -> Result<PathBuf> {
         &source,
         || Ok("7.3"),
         || {
-            let package = sysroot("source", BACKPORTS, &["linux-source-7.3"])?;
+            let package = sysroot("source", BACKPORTS, &["linux-source-7.3"])
+                .context("cannot fetch Linux 7.3; KERNEL_SRC= takes a source directory")?;
             step("Unpacking Linux 7.3 (half a minute)", || {
                 host::empty(&source)?;
                 let tarball = package.join("usr/src/linux-source-7.3.tar.xz");
@@ -171,13 +168,7 @@ pub fn rust_tools(suite: &str) -> Result<Vec<String>> {
         ("RUSTDOC", "rustdoc"),
         ("BINDGEN", "bindgen"),
     ] {
-        let words = with_libraries(Path::new("${0%/*}"), tool);
-        let words = words.map(|word| format!("\"{}\"", word.display()));
-        fs::write(
-            path(tool),
-            format!("#!/bin/sh\nexec {} \"$@\"\n", words.join(" ")),
-        )?;
-        fs::set_permissions(path(tool), Permissions::from_mode(0o755))?;
+        host::wrapper(&root.join(tool), with_libraries(&root, tool))?;
         variables.push(format!("{variable}={}", path(tool)));
     }
     Ok(variables)

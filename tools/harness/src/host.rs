@@ -4,8 +4,12 @@
 
 use anyhow::{ensure, Context, Result};
 use fs_err as fs;
-use std::fs::TryLockError;
+use rustix::fs::{flock, FlockOperation};
+use rustix::io::Errno;
+use std::ffi::OsStr;
+use std::fs::Permissions;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Instant;
@@ -28,7 +32,7 @@ pub trait Run {
 
 impl Run for Command {
     fn show(&mut self) -> Result<()> {
-        let name = self.get_program().display().to_string();
+        let name = self.get_program().to_string_lossy().into_owned();
         let status = self.stdout(std::io::stderr()).status();
         let status = status.with_context(|| format!("cannot run {name}"))?;
         ensure!(status.success(), "{name} failed ({status})");
@@ -36,7 +40,7 @@ impl Run for Command {
     }
 
     fn read(&mut self) -> Result<String> {
-        let name = self.get_program().display().to_string();
+        let name = self.get_program().to_string_lossy().into_owned();
         let output = self.output();
         let output = output.with_context(|| format!("cannot run {name}"))?;
         let [stdout, stderr] = [&output.stdout, &output.stderr].map(|s| String::from_utf8_lossy(s));
@@ -76,7 +80,7 @@ pub fn build(path: impl AsRef<Path>) -> PathBuf {
 pub fn cache(path: impl AsRef<Path>) -> PathBuf {
     var("XDG_CACHE_HOME")
         .map(PathBuf::from)
-        .unwrap_or_else(|| std::env::home_dir().unwrap_or_default().join(".cache"))
+        .unwrap_or_else(|| Path::new(&var("HOME").unwrap_or_default()).join(".cache"))
         .join("rust-rdma")
         .join(path)
 }
@@ -103,7 +107,7 @@ fn lock_file(path: &Path) -> Result<std::fs::File> {
 /// Keeps other threads and processes away from `path` until the file is dropped.
 pub fn lock(path: &Path) -> Result<std::fs::File> {
     let file = lock_file(path)?;
-    file.lock()?;
+    flock(&file, FlockOperation::LockExclusive)?;
     Ok(file)
 }
 
@@ -111,9 +115,9 @@ pub fn lock(path: &Path) -> Result<std::fs::File> {
 pub fn claim(mut path: PathBuf) -> Result<(PathBuf, std::fs::File)> {
     loop {
         let file = lock_file(&path)?;
-        match file.try_lock() {
+        match flock(&file, FlockOperation::NonBlockingLockExclusive) {
             Ok(()) => return Ok((path, file)),
-            Err(TryLockError::WouldBlock) => path.as_mut_os_string().push("+"),
+            Err(Errno::WOULDBLOCK) => path.as_mut_os_string().push("+"),
             Err(error) => return Err(error.into()),
         }
     }
@@ -160,6 +164,23 @@ pub fn empty(dir: &Path) -> Result<()> {
 pub fn copy(from: &Path, to: &Path) -> Result<()> {
     fs::create_dir_all(to.parent().context("a file needs a directory")?)?;
     Ok(fs::copy(from, to).map(drop)?)
+}
+
+/// Writes a script that runs `words`, and then its own arguments.
+pub fn wrapper(path: &Path, words: impl IntoIterator<Item: AsRef<OsStr>>) -> Result<()> {
+    let mut script = String::from("#!/bin/sh\nexec");
+    for word in words {
+        let word = word.as_ref().to_string_lossy();
+        script += &format!(" '{}'", word.replace('\'', r"'\''"));
+    }
+    fs::write(path, script + " \"$@\"\n")?;
+    Ok(fs::set_permissions(path, Permissions::from_mode(0o755))?)
+}
+
+pub fn has_suffix(path: &Path, suffixes: &[&str]) -> bool {
+    suffixes
+        .iter()
+        .any(|suffix| path.extension() == Some(suffix.as_ref()))
 }
 
 /// The files at or below `path`, in order. A path that does not exist has none.

@@ -13,7 +13,7 @@ pub use warnings::{our_objects, without_warnings};
 
 use crate::host::{self, build, cache, cmd, once, repo, step, var, Run};
 use crate::{debian, patches, tree};
-use anyhow::{ensure, Result};
+use anyhow::{ensure, Context, Result};
 use fs_err as fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -74,27 +74,26 @@ impl Kbuild {
     /// Writes a `.config` that has the lines of `options`, and none of `off`.
     pub fn set_options(&self, options: &[String], off: &[&str]) -> Result<()> {
         fs::create_dir_all(&self.obj)?;
-        if self.tree.join(".config").exists() {
-            // The user's source was built in place, which Kbuild refuses with O=.
-            self.make()?.args(["O=", "mrproper"]).show()?;
-        }
         let mut wanted = options.join("\n") + "\n";
         for option in off {
             wanted += &format!("# {option} is not set\n");
         }
         let fragment = self.obj.join("wanted.config");
         fs::write(&fragment, wanted)?;
-        if let Some(base) = self.flavor.base()? {
-            let merge = self.tree.join("scripts/kconfig/merge_config.sh");
-            cmd!(merge, "-m", base, fragment)
-                .current_dir(&self.obj)
-                .read()?;
-            self.make()?.arg("olddefconfig").read()?;
-        } else {
+        let base = self.flavor.base()?;
+        if base.is_empty() {
             self.make()?
                 .env("KCONFIG_ALLCONFIG", fragment)
                 .arg("allnoconfig")
                 .read()?;
+        } else {
+            let merge = self.tree.join("scripts/kconfig/merge_config.sh");
+            cmd!(merge, "-m")
+                .args(base)
+                .arg(fragment)
+                .current_dir(&self.obj)
+                .read()?;
+            self.make()?.arg("olddefconfig").read()?;
         }
 
         let config = fs::read_to_string(self.obj.join(".config"))?;
@@ -113,12 +112,8 @@ impl Kbuild {
 
     /// The kernel's `make`, for this directory.
     pub fn make(&self) -> Result<Command> {
-        let llvm = var("LLVM").unwrap_or("1".into());
-        let clang = match &*llvm {
-            suffix if suffix.starts_with('-') => format!("clang{suffix}"),
-            prefix if prefix.ends_with('/') => format!("{prefix}clang"),
-            _ => "clang".into(),
-        };
+        let tools = var("LLVM").zip(var("CLANG"));
+        let (llvm, clang) = tools.context("the harness must be started through make")?;
         let mut make = Command::new("make");
         make.arg("-sC").arg(&self.tree);
         make.arg(format!("-j{}", std::thread::available_parallelism()?));
@@ -186,7 +181,7 @@ impl Kbuild {
 pub fn inputs(flavor: Flavor, imp: Impl) -> Result<String> {
     let mut files = Vec::new();
     for (from, to) in tree::overlay()? {
-        let driver_rust = to.starts_with("drivers") && to.extension().is_some_and(|e| e == "rs");
+        let driver_rust = to.starts_with("drivers") && host::has_suffix(&to, &["rs"]);
         if !to.starts_with("Documentation") && (imp == Impl::Rust || !driver_rust) {
             files.push((fs::read(from)?, to));
         }
@@ -196,7 +191,11 @@ pub fn inputs(flavor: Flavor, imp: Impl) -> Result<String> {
         patches::series(imp.patches())?,
         (files, fs::read("Kbuild")?),
         (format!("{flavor:?}"), flavor.options(imp)?),
-        flavor.base()?.map(fs::read).transpose()?,
+        flavor
+            .base()?
+            .iter()
+            .map(fs::read)
+            .collect::<Result<Vec<_>, _>>()?,
         (cmd!("rustc", "-V").read()?, var("LLVM"), var("BINDGEN")),
     )))
 }
@@ -215,7 +214,8 @@ pub fn image(flavor: Flavor, imp: Impl) -> Result<PathBuf> {
             let kbuild = Kbuild::configure(flavor, imp)?;
             let time = match kbuild.obj.join("vmlinux").exists() {
                 true => "what has changed",
-                false => "10 to 20 minutes on two cores",
+                false if flavor.base()?.is_empty() => "10 to 20 minutes on two cores",
+                false => "hours, if the configuration is a distribution's",
             };
             let what = format!("Building the {name} kernel with IMPL={imp} ({time})");
             step(&what, || kbuild.install(&image))

@@ -11,6 +11,8 @@ use std::collections::BTreeSet;
 pub const MODULES: &[&str] = &["ib_uverbs", "mlx5_ib"];
 pub const SET_POOLS: &str = "rdma resource set frmr_pools dev mlx5_0";
 pub const SHOW_POOLS: &str = "rdma resource show frmr_pools";
+/// Prints how many commands are in flight. `cat` would read twice, and may see two numbers.
+pub const SLOTS_IN_USE: &str = "head -n1 /sys/kernel/debug/mlx5/*/commands/slots_inuse";
 
 /// The shell command that pins `count` keys.
 pub fn pin(key: &str, count: usize) -> String {

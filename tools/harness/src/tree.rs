@@ -51,7 +51,7 @@ impl Source {
         if let Some(source) = SOURCE.get() {
             return Ok(source);
         }
-        let dir = debian::kernel_source()?;
+        let mut dir = debian::kernel_source()?;
         let version = release(&dir)?;
         let list = [
             "-name",
@@ -64,6 +64,21 @@ impl Source {
             "%p %s %T@\n",
         ];
         let digest = host::digest(cmd!("find", dir).args(list).read()?);
+        if dir.join(".config").exists() {
+            // It was built in place. Kbuild would refuse it, or take its stale generated files.
+            let clean = build("source");
+            once(
+                &clean,
+                || Ok(&digest),
+                || {
+                    step("Cleaning a copy of the source (a minute)", || {
+                        copy_all(&dir, &clean)?;
+                        cmd!("make", "-sC", clean, "mrproper").show()
+                    })
+                },
+            )?;
+            dir = clean;
+        }
         Ok(SOURCE.get_or_init(|| Source {
             dir,
             version,
@@ -135,28 +150,26 @@ pub fn update(set: patches::Set) -> Result<PathBuf> {
     Ok(tree)
 }
 
-/// Makes `tree` the kernel's source, with [`SCOPE`] as `stage` has it.
-///
 /// Files are compared by content, so Kbuild rebuilds just what differs, whichever way its time has
 /// moved.
+const SYNC: [&str; 4] = ["-rlcE", "--delete", "--chmod=u+w", "--exclude=.git"];
+
+fn copy_all(from: &Path, to: &Path) -> Result<()> {
+    cmd!("rsync", from.join(""), to).args(SYNC).show()
+}
+
+/// Makes `tree` the kernel's source, with [`SCOPE`] as `stage` has it.
 pub fn mirror(stage: &Path, tree: &Path) -> Result<()> {
     let source = Source::get()?;
-    let sync = ["-rlcE", "--delete", "--chmod=u+w", "--exclude=.git"];
     once(
         tree,
         || Ok(&source.digest),
         || {
             let what = format!("Copying Linux {} (half a minute)", source.version);
-            step(&what, || {
-                cmd!("rsync")
-                    .args(sync)
-                    .arg(source.dir.join(""))
-                    .arg(tree)
-                    .show()
-            })
+            step(&what, || copy_all(&source.dir, tree))
         },
     )?;
     let mut rsync = std::process::Command::new("rsync");
-    rsync.current_dir(stage).args(sync).arg("-R");
+    rsync.current_dir(stage).args(SYNC).arg("-R");
     rsync.args(SCOPE).arg(tree).show()
 }

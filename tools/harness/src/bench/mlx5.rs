@@ -6,7 +6,7 @@
 
 use super::Row;
 use crate::kernel::Impl;
-use crate::mlx5::{client, pin, MODULES};
+use crate::mlx5::{client, pin, MODULES, SLOTS_IN_USE};
 use crate::vm::{Boot, Vm};
 use anyhow::{Context, Result};
 use fs_err as fs;
@@ -136,7 +136,8 @@ pub fn large_pools() -> Result<Vec<Row>> {
 fn neighbour(vm: &mut Vm) -> Result<[f64; 1]> {
     // `kill -0` fails the run if the pin has ended too early.
     let pin = pin("0:4:0:0", KEYS);
-    let during = format!("sleep 0.3; {pin} & sleep 0.15; echo time-pd 15; sleep 0.15; kill -0 $!");
+    let begun = format!("until [ $({SLOTS_IN_USE}) != 0 ]; do sleep 0.01; done");
+    let during = format!("sleep 0.3; {pin} & {begun}; echo time-pd 15; sleep 0.15; kill -0 $!");
     let ns = vm.sh(&format!("set -o pipefail; ({during}; wait $!) | mr_client"))?;
     vm.sh("rmmod mlx5_ib; modprobe mlx5_ib")?;
     Ok([ns.trim().parse::<f64>()? / 1e3])

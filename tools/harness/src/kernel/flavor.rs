@@ -136,15 +136,25 @@ impl Flavor {
         }
     }
 
-    /// The configuration that our options go on top of, where that is not `allnoconfig`.
-    pub(super) fn base(self) -> Result<Option<PathBuf>> {
-        match self {
-            Self::Release | Self::Debug | Self::Mutant(_) => path_var("CONFIG"),
-            Self::Variant(variant) if variant.base == Base::Debian => {
-                debian::kernel_config().map(Some)
+    /// The files that our options go on top of, in order. With none, that is `allnoconfig`.
+    pub(super) fn base(self) -> Result<Vec<PathBuf>> {
+        Ok(match (self, path_var("CONFIG")?) {
+            (Self::Release | Self::Debug | Self::Mutant(_), Some(config)) => {
+                let text = fs::read(&config)?;
+                // Kconfig would only warn, and fall back on its defaults.
+                ensure!(
+                    text.split(|&byte| byte == b'\n')
+                        .any(|line| line.starts_with(b"CONFIG_")),
+                    "CONFIG={} sets no option; give a .config as plain text",
+                    config.display()
+                );
+                vec![config, host::repo("tools/configs/custom.config")]
             }
-            _ => Ok(None),
-        }
+            (Self::Variant(variant), _) if variant.base == Base::Debian => {
+                vec![debian::kernel_config()?]
+            }
+            _ => Vec::new(),
+        })
     }
 
     /// The name of its object directory.
@@ -179,7 +189,7 @@ impl Flavor {
         let kunit = fs::read_to_string("kunit-tests/.kunitconfig")?;
         let (guest, project) = (fragment("guest")?, fragment("project")?);
         let text = match self {
-            Self::Release if self.base()?.is_some() => guest + &project,
+            Self::Release if !self.base()?.is_empty() => guest + &project,
             Self::Release => guest + &project + &fragment("release")?,
             Self::Debug | Self::Mutant(_) => {
                 let lines = kunit.split_inclusive('\n');

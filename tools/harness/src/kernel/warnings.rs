@@ -3,7 +3,7 @@
 //! Builds in which a warning about our code is an error.
 
 use super::Kbuild;
-use crate::host::Run;
+use crate::host::{has_suffix, repo, Run};
 use crate::{patches, tree};
 use anyhow::{ensure, Result};
 use std::collections::BTreeSet;
@@ -21,16 +21,11 @@ fn in_patches(start: &str) -> Result<Vec<String>> {
 
 /// The source files that we add, and the C that we patch.
 fn our_files() -> Result<Vec<PathBuf>> {
-    let is = |path: &PathBuf, kinds: &[&str]| {
-        kinds
-            .iter()
-            .any(|kind| path.extension() == Some(kind.as_ref()))
-    };
     let added = tree::overlay()?.into_iter().map(|(_, path)| path);
     let patched = in_patches("+++ b/")?.into_iter().map(PathBuf::from);
     Ok(added
-        .filter(|path| is(path, &["c", "h", "rs"]))
-        .chain(patched.filter(|path| is(path, &["c", "h"])))
+        .filter(|path| has_suffix(path, &["c", "h", "rs"]))
+        .chain(patched.filter(|path| has_suffix(path, &["c", "h"])))
         .collect())
 }
 
@@ -83,5 +78,12 @@ impl Kbuild {
         ];
         files.extend(others.map(PathBuf::from));
         without_warnings(self.make()?.args(targets), &files)
+    }
+
+    /// Makes the kernel crate's rustdoc, and fails on a warning about `kernel::rdma`.
+    pub fn document_cleanly(&self) -> Result<()> {
+        let rustdoc = format!("RUSTDOC={}", repo("tools/rustdoc-kernel.sh").display());
+        let ours = ["rust/kernel/rdma", "include/rdma"].map(PathBuf::from);
+        without_warnings(self.make()?.args(["CLIPPY=1", &rustdoc, "rustdoc"]), &ours)
     }
 }

@@ -115,11 +115,16 @@ impl Headers {
             });
         }
         if global {
-            let grh = rest.split_off(..GRH).context("it ends inside the GRH")?;
+            let (grh, after) = rest
+                .split_at_checked(GRH)
+                .context("it ends inside the GRH")?;
+            rest = after;
             let gid = |at: usize| <[u8; 16]>::try_from(&grh[at..at + 16]).map(Ipv6Addr::from);
             this.gids = Some([gid(8)?, gid(24)?]);
         }
-        let bth = rest.split_off(..BTH).context("it ends inside the BTH")?;
+        let (bth, rest) = rest
+            .split_at_checked(BTH)
+            .context("it ends inside the BTH")?;
         (this.opcode, this.qpn) = (bth[0], number(&bth[5..8]));
         if !bypass {
             this.pkey = number(&bth[2..4]) as u16;

@@ -6,11 +6,12 @@
 //! the tree, and checks every file before it writes any.
 
 use super::history::{Author, History};
-use crate::host::{self, cmd, path_var, Run};
+use crate::host::{self, path_var, Run};
 use crate::patches::{self, feed, Patch};
 use crate::tree;
 use anyhow::{ensure, Context, Result};
 use fs_err as fs;
+use rustix::fs::{access, Access};
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::process::Command;
@@ -52,7 +53,7 @@ fn ensure_writable(tree: &Path, patches: &[Patch]) -> Result<()> {
         .iter()
         .filter_map(|path| path.ancestors().find(|dir| dir.is_dir()));
     for dir in BTreeSet::from_iter(dirs) {
-        let writable = cmd!("test", "-w", dir).read();
+        let writable = access(dir, Access::WRITE_OK);
         ensure!(writable.is_ok(), "{} is not writable", dir.display());
     }
     Ok(())

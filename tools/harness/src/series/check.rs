@@ -7,7 +7,7 @@
 
 use super::history::{Author, Commit, History};
 use super::tools;
-use crate::host::{self, build, cmd, repo, var, Run};
+use crate::host::{self, build, cmd, var, Run};
 use crate::kernel::SWITCHES;
 use crate::kernel::{self, without_warnings, Base, Compiler, Flavor, Impl, Kbuild, Variant};
 use crate::tests;
@@ -224,10 +224,7 @@ impl Robot {
         if touches("rust/kernel/") {
             let inputs = ("rustdoc", self.listing(commit, &["rust"])?);
             done.push(self.remembered(commit, inputs, || {
-                let mut make = self.kbuild(commit, &WITH_DOC_TESTS)?.make()?;
-                let rustdoc = format!("RUSTDOC={}", repo("tools/rustdoc-kernel.sh").display());
-                make.args(["CLIPPY=1", &rustdoc, "rustdoc"]);
-                without_warnings(&mut make, &OURS.map(PathBuf::from))?;
+                self.kbuild(commit, &WITH_DOC_TESTS)?.document_cleanly()?;
                 Ok("rustdoc".into())
             })?);
         }

@@ -8,7 +8,6 @@ use crate::patches::{feed, Patch};
 use crate::tree::Source;
 use crate::{debian, kunit};
 use anyhow::{ensure, Result};
-use fs_err as fs;
 use std::path::Path;
 use std::process::Command;
 
@@ -100,13 +99,9 @@ pub fn kunit(tree: &Path) -> Result<String> {
     // kunit.py takes QEMU from PATH, and tries KVM first, which may hang when it is nested.
     let bin = build("check/bin");
     host::empty(&bin)?;
-    let mut script = String::from("#!/bin/sh\nexec");
-    for word in debian::qemu()? {
-        script += &format!(" '{}'", word.to_string_lossy().replace('\'', r"'\''"));
-    }
-    let qemu = bin.join("qemu-system-x86_64");
-    fs::write(&qemu, script + " -accel tcg \"$@\"\n")?;
-    cmd!("chmod", "+x", qemu).read()?;
+    let mut qemu = debian::qemu()?;
+    qemu.extend(["-accel".into(), "tcg".into()]);
+    host::wrapper(&bin.join("qemu-system-x86_64"), qemu)?;
     let path = format!("{}:{}", bin.display(), var("PATH").unwrap_or_default());
 
     let mut run = Command::new("python3");

@@ -43,9 +43,6 @@ pub const TESTS: &[Test] = &[
 /// Where `kunit-tests/mlx5/mlx5_ib_hooks.c` has its parameters.
 const HOOKS: &str = "/sys/module/mlx5_ib_hooks/parameters";
 
-/// Prints how many commands are in flight. `cat` would read twice, and may see two numbers.
-const SLOTS_IN_USE: &str = "head -n1 /sys/kernel/debug/mlx5/*/commands/slots_inuse";
-
 /// `mr_client`'s answers for some error numbers.
 const EIO: &str = "error 5";
 const ENOMEM: &str = "error 12";

@@ -2,7 +2,7 @@
 
 //! The harness itself, and the sample modules: a check that cannot fail is no check.
 
-use super::Test;
+use super::{fails_with, Test};
 use crate::host::{cmd, Run};
 use crate::tree::{Source, SCOPE};
 use crate::vm::Boot;
@@ -17,32 +17,13 @@ pub const TESTS: &[Test] = &[
     Test::Host("harness/leak-fails", leak_fails),
     Test::Host("harness/hung-guest-is-ended", hung_guest_is_ended),
     Test::Host("harness/command-stays-text", command_stays_text),
+    Test::Host("harness/bad-variable-is-named", bad_variable_is_named),
     Test::Host("harness/patch-names-itself", patch_names_itself),
     Test::Host("harness/mutants-apply", mutants::all_apply),
 ];
 
-fn bare() -> Boot<'static> {
-    Boot {
-        nic: None,
-        modules: &[],
-        kmemleak: false,
-        ..Boot::debug()
-    }
-}
-
-fn fails_with<T>(result: Result<T>, words: &[&str]) -> Result<()> {
-    let error = result
-        .err()
-        .map_or("no error".into(), |error| format!("{error:#}"));
-    ensure!(
-        words.iter().all(|word| error.contains(word)),
-        "no {words:?} in: {error}"
-    );
-    Ok(())
-}
-
 fn sample_modules() -> Result<()> {
-    let mut vm = bare().start("sample")?;
+    let mut vm = Boot::bare().start("sample")?;
     let log = vm.sh("modprobe rust_rdma; dmesg | grep -o 'rust_rdma: LID.*'")?;
     assert_eq!(
         log,
@@ -58,18 +39,18 @@ fn sample_modules() -> Result<()> {
 }
 
 fn kernel_report_fails() -> Result<()> {
-    let mut vm = bare().start("report")?;
+    let mut vm = Boot::bare().start("report")?;
     let result = vm.sh("echo '<4>WARNING: on purpose' >/dev/kmsg");
     fails_with(
         result.and_then(|_| vm.finish()),
-        &["WARNING: on purpose", "console.log"],
+        &["the kernel reports", "on purpose'; see", "console.log"],
     )
 }
 
 fn leak_fails() -> Result<()> {
     let boot = Boot {
         kmemleak: true,
-        ..bare()
+        ..Boot::bare()
     };
     let mut vm = boot.start("leak")?;
     vm.sh("modprobe kmemleak-test")?;
@@ -77,7 +58,7 @@ fn leak_fails() -> Result<()> {
 }
 
 fn hung_guest_is_ended() -> Result<()> {
-    let mut vm = bare().start("hang")?;
+    let mut vm = Boot::bare().start("hang")?;
     vm.set_timeout(Some(Duration::from_secs(1)))?;
     fails_with(vm.sh("sleep 1000"), &["hung", "console.log"])
 }
@@ -96,6 +77,19 @@ fn command_stays_text() -> Result<()> {
     Ok(())
 }
 
+fn bad_variable_is_named() -> Result<()> {
+    for (variable, cause) in [
+        ("CONFIG=COPYING", "sets no option"),
+        ("KERNEL_SRC=samples", "is no kernel source"),
+        ("TIMEOUT=soon", "not a number of seconds"),
+        ("XDG_CACHE_HOME=/my cache", "a space or a colon"),
+    ] {
+        let result = cmd!("make", "-s", "replay", "IN=samples/packets.txt", variable).read();
+        fails_with(result, &[cause])?;
+    }
+    Ok(())
+}
+
 fn patch_names_itself() -> Result<()> {
     let (source, scratch) = (Source::get()?, tempfile::tempdir()?);
     let other = Source {
@@ -103,12 +97,7 @@ fn patch_names_itself() -> Result<()> {
         version: "7.3.999".into(),
         digest: String::new(),
     };
-    let mut copy = std::process::Command::new("rsync");
-    copy.current_dir(&source.dir)
-        .args(["-rlR", "--chmod=u+w"])
-        .args(SCOPE)
-        .arg(&other.dir)
-        .read()?;
+    patches::copy(&other.dir, &source.dir, SCOPE)?;
     fs::write(other.dir.join("rust/kernel/lib.rs"), "// Another kernel.\n")?;
 
     let result = patches::apply(&scratch.path().join("stage"), &other, patches::Set::All);

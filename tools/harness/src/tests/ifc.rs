@@ -105,13 +105,7 @@ fn every_member() -> Result<()> {
     );
 
     let dir = make(kbuild, &tables(&members), &["ifc_check.ko"], &[])?;
-    let mut vm = Boot {
-        nic: None,
-        modules: &[],
-        kmemleak: false,
-        ..Boot::debug()
-    }
-    .start("ifc")?;
+    let mut vm = Boot::bare().start("ifc")?;
     fs::copy(dir.join("ifc_check.ko"), vm.share().join("ifc_check.ko"))?;
     let log = vm.sh("insmod /share/ifc_check.ko; dmesg | grep ifc_check:")?;
     ensure!(

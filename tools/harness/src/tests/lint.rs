@@ -3,13 +3,13 @@
 //! `make lint`: the usual linters on what we add, and the project's own rules.
 
 use super::Test;
-use crate::host::{self, build, cmd, once, repo, step, Run};
-use crate::kernel::{self, without_warnings, Flavor, Impl, Kbuild};
+use crate::host::{self, build, cmd, has_suffix, once, repo, step, Run};
+use crate::kernel::{self, Flavor, Impl, Kbuild};
 use crate::tree::{self, Source};
 use crate::{patches, series, vm};
 use anyhow::{ensure, Context, Result};
 use fs_err as fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 pub const TESTS: &[Test] = &[
     Test::Host("lint/kernel-clippy-and-w1", compilers),
@@ -22,12 +22,6 @@ pub const TESTS: &[Test] = &[
     Test::Host("lint/spdx", spdx),
     Test::Host("lint/safe-logic", safe_logic),
 ];
-
-fn has_suffix(path: &Path, suffixes: &[&str]) -> bool {
-    suffixes
-        .iter()
-        .any(|suffix| path.extension() == Some(suffix.as_ref()))
-}
 
 /// The overlay's files of some kinds, by their paths in the kernel.
 fn ours(suffixes: &[&str]) -> Result<Vec<PathBuf>> {
@@ -62,12 +56,8 @@ fn rustdoc() -> Result<()> {
     };
     once(&done, inputs, || {
         let kbuild = Kbuild::configure(Flavor::Lint, Impl::Rust)?;
-        let named = [
-            "rust/kernel/rdma".into(),
-            "srctree/ link to include/rdma".into(),
-        ];
-        step("Building the kernel's rustdoc (3 minutes)", || {
-            without_warnings(kbuild.make()?.arg("rustdoc"), &named)
+        step("Building the kernel crate's rustdoc (a minute)", || {
+            kbuild.document_cleanly()
         })?;
         host::empty(&done)
     })

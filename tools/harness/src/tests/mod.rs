@@ -21,7 +21,7 @@ pub use runner::{each, run, tally, Report, Set};
 
 use crate::kunit;
 use crate::vm::{Boot, Vm};
-use anyhow::Result;
+use anyhow::{ensure, Result};
 
 /// One check in a running guest.
 pub type Case = (&'static str, fn(&mut Vm) -> Result<()>);
@@ -38,6 +38,18 @@ pub enum Test {
     },
     /// Runs another test framework, and reports each of its results.
     Many(&'static str, fn(&Report) -> Result<()>),
+}
+
+/// The error must have all of `words` in it.
+fn fails_with<T>(result: Result<T>, words: &[&str]) -> Result<()> {
+    let error = result
+        .err()
+        .map_or("no error".into(), |error| format!("{error:#}"));
+    ensure!(
+        words.iter().all(|word| error.contains(word)),
+        "no {words:?} in: {error}"
+    );
+    Ok(())
 }
 
 const KUNIT: &[Test] = &[Test::Many("kunit/modules", kunit::modules)];

@@ -58,9 +58,10 @@ fn suite(vm: &mut Vm) -> Result<()> {
     let log = vm.try_sh(&format!("set -e; {RUN_SUITE}"))?.stderr;
     let found = outcomes(&log).with_context(|| format!("the suite did not run: {log}"))?;
     let expected: Vec<_> = host::entries(include_str!("rdma_core.txt")).collect();
+    // A newer rdma-core may have more tests that pass.
     let new = found
         .iter()
-        .filter(|line| !expected.contains(&line.as_str()));
+        .filter(|line| !expected.contains(&line.as_str()) && !line.ends_with(" ok"));
     let gone = expected
         .iter()
         .filter(|line| !found.iter().any(|found| found == *line));

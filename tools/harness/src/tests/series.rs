@@ -2,7 +2,7 @@
 
 //! `make series` and `make apply`.
 
-use super::Test;
+use super::{fails_with, Test};
 use crate::host::{self, cmd, Run};
 use crate::patches::{self, feed, Patch};
 use crate::series::history::{Author, History};
@@ -61,7 +61,7 @@ impl Checkout {
     }
 
     fn make(&self, target: &str, vars: &[(&str, &str)]) -> Result<String> {
-        let mut harness = self.command(std::env::current_exe()?);
+        let mut harness = self.command("/proc/self/exe");
         harness.env("KERNEL_SRC", &Source::get()?.dir);
         harness.arg(target).envs(vars.iter().copied()).read()
     }
@@ -177,7 +177,10 @@ fn sign_off_when_asked() -> Result<()> {
             }
         }
     }
-    ensure!(checkout.make("series", &[("SIGNOFF", "no")]).is_err());
+    fails_with(
+        checkout.make("series", &[("SIGNOFF", "no")]),
+        &["not 0 or 1"],
+    )?;
     fs::remove_file(checkout.path("gitconfig"))?;
     let error = checkout.make("series", &[]).err().context("no author")?;
     ensure!(error.to_string().contains("user.name"), "{error}");
@@ -237,10 +240,7 @@ fn editing_keeps_everything() -> Result<()> {
     let dir = checkout.path("build/patches/drivers/infiniband/hw/hfi1/rust");
     fs::write(dir.join("hfi1_rust.rs"), text.clone() + "mod new;\n")?;
     checkout.git("build/patches", &["stash"])?;
-    ensure!(
-        checkout.make("edit-patches", &[]).is_err(),
-        "a stash is lost"
-    );
+    fails_with(checkout.make("edit-patches", &[]), &["has edits"])?;
     checkout.git("build/patches", &["stash", "pop"])?;
     fs::write(dir.join("new.rs"), "// Stored once.\n")?;
     checkout.git("build/patches", &["add", "."])?;
@@ -253,7 +253,7 @@ fn editing_keeps_everything() -> Result<()> {
 
     // An edit to the overlay reaches the patch that adds the file, and is never overwritten.
     fs::write(checkout.path("rust/hfi1/new.rs"), "// Edited.\n")?;
-    ensure!(checkout.make("save-patches", &[]).is_err());
+    fails_with(checkout.make("save-patches", &[]), &["saving would undo"])?;
     checkout.make("edit-patches", &[])?;
     let last = checkout.git("build/patches", &["show"])?;
     ensure!(last.contains("\n+// Edited.\n"), "{last}");

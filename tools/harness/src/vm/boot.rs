@@ -33,8 +33,6 @@ pub struct Boot<'a> {
     pub kunit: Option<&'a str>,
     /// Connects the user's terminal, for [`Vm::shell`].
     pub terminal: bool,
-    /// The limit for booting, and for each command.
-    pub timeout: Duration,
 }
 
 impl Boot<'static> {
@@ -49,7 +47,6 @@ impl Boot<'static> {
             kmemleak: false,
             kunit: None,
             terminal: false,
-            timeout: Duration::from_secs(300),
         }
     }
 
@@ -58,6 +55,16 @@ impl Boot<'static> {
             flavor: Flavor::Debug,
             kmemleak: true,
             ..Self::release()
+        }
+    }
+
+    /// The debug kernel with no device and no driver.
+    pub fn bare() -> Self {
+        Self {
+            nic: None,
+            modules: &[],
+            kmemleak: false,
+            ..Self::debug()
         }
     }
 
@@ -79,14 +86,17 @@ impl Boot<'static> {
         };
         boot.imp = Impl::chosen()?.unwrap_or(Impl::Rust);
         boot.nic = Some(var("NIC").unwrap_or_default().leak());
-        if let Some(text) = var("TIMEOUT") {
-            let seconds: std::num::NonZeroU32 = text
-                .parse()
-                .with_context(|| format!("TIMEOUT={text} is not a number of seconds"))?;
-            boot.timeout = Duration::from_secs(seconds.get().into());
-        }
         Ok(boot)
     }
+}
+
+/// The limit for booting, and for each command.
+fn timeout() -> Result<Duration> {
+    let text = var("TIMEOUT").unwrap_or("300".into());
+    let seconds: std::num::NonZeroU32 = text
+        .parse()
+        .with_context(|| format!("TIMEOUT={text} is not a number of seconds"))?;
+    Ok(Duration::from_secs(seconds.get().into()))
 }
 
 /// A path inside a QEMU option, where a comma separates.
@@ -140,7 +150,10 @@ impl Boot<'_> {
     fn command_line(&self) -> String {
         // On a busy host, emulated CPUs have all hung early in the boot. So one boots alone.
         let mut line = String::from("console=ttyS0 oops=panic panic=-1 no_timer_check maxcpus=1");
-        if self.flavor.is_debug() && var("CONFIG").is_none() {
+        if var("CONFIG").is_some() {
+            // A WARN must reach the console, and a mitigation's "WARNING:" about the CPU must not.
+            line += " loglevel=7 mitigations=off";
+        } else if self.flavor.is_debug() {
             // Under the sanitizers, running ACPI's bytecode is most of the boot. Its static
             // tables are enough, if Linux is told to look for the PCI bus itself.
             line += " initcall_blacklist=acpi_init pci=lastbus=1";
@@ -221,6 +234,7 @@ impl Boot<'_> {
 
     /// Builds what is out of date and boots. The logs go to `build/vm/<name>-<impl>/`.
     pub fn start(self, name: &str) -> Result<Vm> {
+        let timeout = timeout()?;
         let name = format!("vm/{}-{}", name.replace(['/', '.'], "-"), self.imp);
         let (dir, lock) = host::claim(build(name))?;
         host::empty(&dir)?;
@@ -243,7 +257,7 @@ impl Boot<'_> {
         let Some(control) = accept(&listener, &mut qemu)? else {
             bail!("{}", fs::read_to_string(dir.join("qemu.err"))?.trim_end());
         };
-        control.set_read_timeout(Some(self.timeout))?;
+        control.set_read_timeout(Some(timeout))?;
 
         let mut vm = Vm {
             qemu,

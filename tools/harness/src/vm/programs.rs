@@ -58,7 +58,7 @@ pub fn initramfs(image: &Path, archive: &Path) -> Result<()> {
         let name = program.file_name().context("a program has a name")?;
         list += &format!(
             "file /bin/{} {} 755 0 0\n",
-            name.display(),
+            name.to_string_lossy(),
             program.display()
         );
     }

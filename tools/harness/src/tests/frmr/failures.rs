@@ -5,8 +5,10 @@
 //! The model counts commands from boot, so the steps run in order on one guest, and each sends a
 //! number of CREATE_MKEYs that is known in advance.
 
-use super::{rust_with, set_st_index, EINVAL, EIO, ENOMEM, SLOTS_IN_USE};
-use crate::mlx5::{client, live_mkeys, mkey_index, pin, served, SET_POOLS, SHOW_POOLS};
+use super::{rust_with, set_st_index, EINVAL, EIO, ENOMEM};
+use crate::mlx5::{
+    client, live_mkeys, mkey_index, pin, served, SET_POOLS, SHOW_POOLS, SLOTS_IN_USE,
+};
 use crate::tests::Report;
 use crate::vm::Vm;
 use anyhow::{ensure, Context, Result};
@@ -60,7 +62,7 @@ fn options() -> String {
         created += pin.sent();
         destroyed += pin.sent() - pin.statuses.len();
     }
-    options += &format!(" --stall CREATE_MKEY:{}:10000", AT_PROBE + created + 1);
+    options += &format!(" --stall CREATE_MKEY:{}:20000", AT_PROBE + created + 1);
     options + &format!(" --fail DESTROY_MKEY:{}", destroyed + 5)
 }
 

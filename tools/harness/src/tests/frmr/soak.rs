@@ -2,8 +2,8 @@
 
 //! The long tests: firmware that dies in mid-batch, contention, and scale.
 
-use super::{rust_with, SLOTS_IN_USE};
-use crate::mlx5::{live_mkeys, pin, MODULES, SET_POOLS, SHOW_POOLS};
+use super::rust_with;
+use crate::mlx5::{live_mkeys, pin, MODULES, SET_POOLS, SHOW_POOLS, SLOTS_IN_USE};
 use crate::vm::{Boot, Vm};
 use anyhow::{ensure, Result};
 use std::ops::RangeInclusive;

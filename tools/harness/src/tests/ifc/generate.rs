@@ -9,10 +9,10 @@ use std::collections::BTreeMap;
 fn c_macro(member: &Member, offset: usize, bits: usize) -> Option<&'static str> {
     match bits {
         _ if member.in_union => None,
-        64 if offset.is_multiple_of(64) => Some("64"),
+        64 if offset % 64 == 0 => Some("64"),
         _ if offset % 32 + bits > 32 => None,
-        _ if member.layout_bits.is_multiple_of(32) => Some(""),
-        _ => (member.layout_bits.is_multiple_of(16) && offset % 16 + bits <= 16).then_some("16"),
+        _ if member.layout_bits % 32 == 0 => Some(""),
+        _ => (member.layout_bits % 16 == 0 && offset % 16 + bits <= 16).then_some("16"),
     }
 }
 
