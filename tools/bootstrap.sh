@@ -5,7 +5,8 @@
 set -eu
 cd "$(dirname "$0")/.."
 
-for dir in "$PWD" "${XDG_CACHE_HOME:-${HOME:-}}"; do
+export XDG_CACHE_HOME=${XDG_CACHE_HOME:-~/.cache}
+for dir in "$PWD" "$XDG_CACHE_HOME"; do
 	if [[ $dir == *[[:space:]:]* ]]; then
 		echo "The kernel's build cannot use a path with a space or a colon: $dir" >&2
 		exit 1
@@ -16,7 +17,8 @@ packages=(bc bison ca-certificates ccache debian-archive-keyring flex gcc git km
 	libelf-dev libssl-dev lz4 make perl python3 rsync xz-utils)
 checkers=()
 case ${1:-} in
-test | lint) checkers=(shellcheck tshark) ;;
+test) checkers=(shellcheck tshark) ;;
+lint) checkers=(shellcheck) ;;
 check-series) packages+=(python3-sphinx python3-yaml) ;;
 esac
 packages+=("${checkers[@]}")
@@ -32,6 +34,8 @@ case $LLVM in
 esac
 export PATH=$RUST_BIN:$PATH:/usr/sbin
 unset MAKEFLAGS MFLAGS MAKELEVEL
+# These would aim Kbuild at the user's own build, which it might then clean or overwrite.
+unset ARCH CROSS_COMPILE "${!INSTALL_@}" "${!KBUILD_@}" "${!KCONFIG_@}"
 # Under `git rebase -x` or a hook, these would aim our git commands at the user's repository.
 for name in "${!GIT_@}"; do
 	[[ $name =~ ^GIT_(AUTHOR|COMMITTER|CONFIG)_ ]] || unset "$name"

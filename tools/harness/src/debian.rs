@@ -26,12 +26,19 @@ fn mirror() -> Result<String> {
     if let Some(mirror) = var("DEBIAN_MIRROR") {
         return Ok(mirror);
     }
-    let uris = cmd!("apt-get", "indextargets", "--format", "$(REPO_URI)")
-        .args(["Origin: Debian", "Label: Debian"])
-        .read()?;
+    let query = |filter: &[&str]| {
+        cmd!("apt-get", "indextargets", "--format", "$(REPO_URI)")
+            .args(filter)
+            .read()
+    };
+    let mut uris = query(&["Origin: Debian", "Label: Debian"])?;
+    // A container often has no package lists, and then apt knows only its sources.
+    for release in ["Release: trixie", "Release: bookworm"] {
+        uris += &query(&["--no-release-info", "Component: main", release])?;
+    }
     let uri = uris.lines().find(|uri| !uri.starts_with("cdrom:"));
     Ok(uri
-        .context("apt knows no mirror of Debian; run `apt-get update`, or give DEBIAN_MIRROR=")?
+        .context("apt knows no mirror of Debian; give DEBIAN_MIRROR=")?
         .into())
 }
 

@@ -78,11 +78,8 @@ pub fn build(path: impl AsRef<Path>) -> PathBuf {
 
 /// A path in the user's cache, which checkouts share.
 pub fn cache(path: impl AsRef<Path>) -> PathBuf {
-    var("XDG_CACHE_HOME")
-        .map(PathBuf::from)
-        .unwrap_or_else(|| Path::new(&var("HOME").unwrap_or_default()).join(".cache"))
-        .join("rust-rdma")
-        .join(path)
+    let home = var("XDG_CACHE_HOME").expect("tools/bootstrap.sh has set it");
+    repo(home).join("rust-rdma").join(path)
 }
 
 /// Reports progress.

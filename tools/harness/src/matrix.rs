@@ -147,7 +147,7 @@ fn boot_arm64(flavor: Flavor) -> Result<String> {
         let log = logs.join(&suite);
         let options = format!("panic=-1 kunit_shutdown=poweroff kunit.filter_glob={suite}");
         let mut qemu = Command::new("timeout");
-        qemu.args(["--foreground", "300"])
+        qemu.args(["--foreground", &vm::timeout()?.as_secs().to_string()])
             .args(debian::qemu_arm64()?);
         qemu.args(["-M", "virt", "-cpu", "cortex-a57", "-m", "1G", "-no-reboot"]);
         qemu.args(["-nodefaults", "-display", "none", "-serial", "stdio"]);

@@ -5,7 +5,7 @@
 mod boot;
 mod programs;
 
-pub use boot::Boot;
+pub use boot::{timeout, Boot};
 pub use programs::cargo;
 
 use anyhow::{bail, ensure, Context, Result};

@@ -3,7 +3,7 @@
 //! The harness itself, and the sample modules: a check that cannot fail is no check.
 
 use super::{fails_with, Test};
-use crate::host::{cmd, Run};
+use crate::host::{self, cmd, Run};
 use crate::tree::{Source, SCOPE};
 use crate::vm::Boot;
 use crate::{mutants, patches};
@@ -18,6 +18,10 @@ pub const TESTS: &[Test] = &[
     Test::Host("harness/hung-guest-is-ended", hung_guest_is_ended),
     Test::Host("harness/command-stays-text", command_stays_text),
     Test::Host("harness/bad-variable-is-named", bad_variable_is_named),
+    Test::Host(
+        "harness/users-build-is-left-alone",
+        users_build_is_left_alone,
+    ),
     Test::Host("harness/patch-names-itself", patch_names_itself),
     Test::Host("harness/mutants-apply", mutants::all_apply),
 ];
@@ -87,6 +91,30 @@ fn bad_variable_is_named() -> Result<()> {
         let result = cmd!("make", "-s", "replay", "IN=samples/packets.txt", variable).read();
         fails_with(result, &[cause])?;
     }
+    Ok(())
+}
+
+/// Nothing that we start may learn where the user's own Kbuild writes.
+fn users_build_is_left_alone() -> Result<()> {
+    let bin = tempfile::tempdir()?;
+    host::wrapper(&bin.path().join("cargo"), ["sh", "-c", "env; exit 1"])?;
+    let names = [
+        "ARCH",
+        "INSTALL_MOD_PATH",
+        "KBUILD_OUTPUT",
+        "KCONFIG_CONFIG",
+        "OTHER",
+    ];
+    let output = cmd!("make", "-s", "run")
+        .env("RUST_BIN", bin.path())
+        .envs(names.map(|name| (name, "/users-own")))
+        .output()?;
+    let seen = String::from_utf8_lossy(&output.stdout);
+    let seen: Vec<_> = seen
+        .lines()
+        .filter(|l| l.ends_with("=/users-own"))
+        .collect();
+    assert_eq!(seen, ["OTHER=/users-own"]);
     Ok(())
 }
 

@@ -91,7 +91,7 @@ impl Boot<'static> {
 }
 
 /// The limit for booting, and for each command.
-fn timeout() -> Result<Duration> {
+pub fn timeout() -> Result<Duration> {
     let text = var("TIMEOUT").unwrap_or("300".into());
     let seconds: std::num::NonZeroU32 = text
         .parse()
