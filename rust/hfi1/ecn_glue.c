@@ -11,9 +11,8 @@
 
 static_assert(RHF_RCV_TYPE_BYPASS == 4 && RHF_DC_INFO_SHIFT == 27,
 	      "boundary/ecn.rs has these values");
-static_assert(PBC_DC_INFO == BIT(30) && PBC_PACKET_BYPASS == BIT(28) &&
-	      PBC_INSERT_BYPASS_ICRC == BIT(24) &&
-	      PBC_LENGTH_DWS_SMASK == GENMASK(11, 0),
+static_assert(PBC_DC_INFO == 1 << 30 && PBC_PACKET_BYPASS == 1 << 28 &&
+	      PBC_INSERT_BYPASS_ICRC == 1 << 24 && PBC_LENGTH_DWS_SMASK == 0xfff,
 	      "cnp.rs has these values");
 
 bool hfi1_process_ecn_slowpath(struct rvt_qp *qp, struct hfi1_packet *pkt,
