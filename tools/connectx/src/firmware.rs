@@ -34,6 +34,8 @@ pub struct Firmware {
     pub pds: Table<()>,
     pub counters: Table<()>,
     pub rmps: Table<()>,
+    pub xrcds: Table<()>,
+    pub xrc_srqs: Table<()>,
     pub eqs: Table<Eq>,
     pub cqs: Table<Cq>,
     pub qps: Table<Qp>,
@@ -53,7 +55,10 @@ impl Firmware {
             uars: Table::new("UAR", FIRST_UAR..BAR_SIZE / 4096),
             pds: Table::new("PD", 0x20..1 << 24),
             counters: Table::new("counter set", 1..1 << 8),
-            rmps: Table::new("RMP", 0x40..1 << 24),
+            // The driver keeps these two kinds in one table.
+            rmps: Table::new("RMP", 0x40..1 << 23),
+            xrc_srqs: Table::new("XRC SRQ", 1 << 23..1 << 24),
+            xrcds: Table::new("XRC domain", 0x30..1 << 24),
             eqs: Table::new("EQ", 4..1 << 8),
             cqs: Table::new("CQ", 0x60..1 << 24),
             qps: Table::new("QP", 0x80..1 << 24),
@@ -70,6 +75,8 @@ impl Firmware {
             self.cqs.clear(),
             self.eqs.clear(),
             self.rmps.clear(),
+            self.xrc_srqs.clear(),
+            self.xrcds.clear(),
             self.counters.clear(),
             self.pds.clear(),
             self.uars.clear(),
@@ -135,6 +142,18 @@ const HANDLERS: &[(&str, Handler)] = &[
     ("CREATE_RMP", |f, _, out| allocate(&mut f.rmps, out, "rmpn")),
     ("DESTROY_RMP", |f, input, _| {
         f.rmps.remove(input.get("rmpn"))
+    }),
+    ("ALLOC_XRCD", |f, _, out| {
+        allocate(&mut f.xrcds, out, "xrcd")
+    }),
+    ("DEALLOC_XRCD", |f, input, _| {
+        f.xrcds.remove(input.get("xrcd"))
+    }),
+    ("CREATE_XRC_SRQ", |f, _, out| {
+        allocate(&mut f.xrc_srqs, out, "xrc_srqn")
+    }),
+    ("DESTROY_XRC_SRQ", |f, input, _| {
+        f.xrc_srqs.remove(input.get("xrc_srqn"))
     }),
     ("CREATE_EQ", Firmware::create_eq),
     ("DESTROY_EQ", |f, input, _| {

@@ -18,6 +18,8 @@ const CAPABILITIES: &[(&str, u64)] = &[
     // One InfiniBand port, whose attributes are read by command rather than by MAD.
     ("num_ports", 1),
     ("ib_virt", 1),
+    // No XRC traffic is carried, but mlx5_ib of Linux 7.3.4 refuses an adapter without this.
+    ("xrc", 1),
     // What shapes a pool key.
     ("ats", 1),
     ("mkey_pcie_tph", 1),
