@@ -2,6 +2,10 @@
 
 //! What the Makefile's commands run. The variables come in the environment.
 
+// Unlike std's, these do not panic when the reader has left, as in `make -s replay | head`.
+#[macro_use(eprintln, println)]
+extern crate anstream;
+
 mod bench;
 mod debian;
 mod host;

@@ -17,6 +17,7 @@ pub const TESTS: &[Test] = &[
     Test::Host("harness/leak-fails", leak_fails),
     Test::Host("harness/hung-guest-is-ended", hung_guest_is_ended),
     Test::Host("harness/command-stays-text", command_stays_text),
+    Test::Host("harness/reader-may-leave", reader_may_leave),
     Test::Host("harness/bad-variable-is-named", bad_variable_is_named),
     Test::Host(
         "harness/users-build-is-left-alone",
@@ -79,6 +80,11 @@ fn command_stays_text() -> Result<()> {
         "no exit status in: {stderr}"
     );
     Ok(())
+}
+
+fn reader_may_leave() -> Result<()> {
+    let pipeline = "make -s replay DEBUG=1 IN=samples/packets.txt | true";
+    cmd!("bash", "-o", "pipefail", "-c", pipeline).show()
 }
 
 fn bad_variable_is_named() -> Result<()> {
